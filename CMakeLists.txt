@@ -1,0 +1,76 @@
+cmake_minimum_required(VERSION 3.16)
+project(overspill VERSION 0.1.0 LANGUAGES C)
+
+option(OVERSPILL_TESTS "Build the tests" OFF)
+set(OVERSPILL_SANITIZE "" CACHE STRING "For -fsanitize; builds only the C tests")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(SUPPORT_DIR lib/overspill)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes
+                    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(OVERSPILL_TESTS)
+  add_compile_options(-Werror)
+endif()
+if(OVERSPILL_SANITIZE)
+  add_compile_options(-O1 -fsanitize=${OVERSPILL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${OVERSPILL_SANITIZE})
+endif()
+include_directories(src)
+
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "xxhash.h is missing: install libxxhash-dev (Debian, Ubuntu) or xxhash-devel")
+endif()
+
+# One static library a folder; each may use only those that it links.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(base Threads::Threads)
+add_layer(engine base)
+add_layer(host engine)
+add_layer(cli host)
+target_include_directories(engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+set_source_files_properties(src/engine/codec_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mpopcnt")
+
+if(NOT OVERSPILL_SANITIZE)
+  add_executable(overspill src/cli/main.c)
+  target_link_libraries(overspill PRIVATE cli)
+  target_compile_definitions(overspill PRIVATE OVERSPILL_VERSION="${PROJECT_VERSION}")
+  set_target_properties(overspill PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
+  file(GLOB preload_sources CONFIGURE_DEPENDS src/preload/*.c)
+  add_library(preload MODULE ${preload_sources})
+  target_link_libraries(preload PRIVATE host ${CMAKE_DL_LIBS})
+  # The wrappers define libc's functions, and must get NULL where its headers say they never do.
+  target_compile_options(preload PRIVATE -U_FORTIFY_SOURCE -fno-builtin
+                                         -fno-delete-null-pointer-checks)
+  # glibc declares poll's array write-only, so GCC takes passing it on for an uninitialised read.
+  target_compile_options(preload PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # Lazy binding would run the dynamic loader inside a signal handler.
+  target_link_options(preload PRIVATE -Wl,-z,now,-z,defs,-z,nodelete,-Bsymbolic-functions
+                      -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/preload/exports.map)
+  set_target_properties(preload PROPERTIES OUTPUT_NAME overspill
+                                           LIBRARY_OUTPUT_DIRECTORY ${SUPPORT_DIR})
+
+  install(TARGETS overspill DESTINATION bin)
+  install(TARGETS preload DESTINATION ${SUPPORT_DIR})
+endif()
+
+if(OVERSPILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,123 @@
+#include "base/procfs.h"
+
+#include "base/sys.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* strtoull is not safe in a signal handler. */
+static uint64_t parse_number(const char **cursor, unsigned base)
+{
+    uint64_t value = 0;
+    for (;; ++*cursor) {
+        char c = **cursor;
+        if (c >= '0' && c <= '9')
+            value = value * base + (unsigned)(c - '0');
+        else if (base == 16 && c >= 'a' && c <= 'f')
+            value = value * base + (unsigned)(c - 'a' + 10);
+        else
+            return value;
+    }
+}
+
+static const char *skip_blanks(const char *text)
+{
+    while (*text == ' ' || *text == '\t')
+        text++;
+    return text;
+}
+
+static const char *next_field(const char *text)
+{
+    while (*text && *text != ' ')
+        text++;
+    return skip_blanks(text);
+}
+
+const char *procfs_find_line(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    while (strncmp(text, name, length) != 0) {
+        text = strchr(text, '\n');
+        if (!text++)
+            return NULL;
+    }
+    return text;
+}
+
+uint64_t procfs_bytes(const char *text, const char *name)
+{
+    const char *line = procfs_find_line(text, name);
+    if (!line)
+        return 0;
+    line = skip_blanks(line + strlen(name));
+    return parse_number(&line, 10) * KIB;
+}
+
+bool procfs_residency(const char *status, struct residency *residency)
+{
+    const char *memory = procfs_find_line(status, "VmSize:");
+    if (!memory)
+        return false;
+    residency->shared = procfs_bytes(memory, "RssShmem:");
+    residency->file = procfs_bytes(memory, "RssFile:");
+    residency->peak = procfs_bytes(memory, "VmHWM:");
+    /* Derived from the total, which sandboxes that omit the breakdown still give. */
+    residency->anonymous =
+        minus(procfs_bytes(memory, "VmRSS:"), residency->shared + residency->file);
+    return true;
+}
+
+int procfs_open(struct descriptor *file, const char *path)
+{
+    if (descriptor_is_open(file))
+        return 0;
+    return descriptor_adopt(file, SYS(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC));
+}
+
+bool procfs_mapping(const char *line, struct mapping *mapping)
+{
+    mapping->start = parse_number(&line, 16);
+    if (*line++ != '-')
+        return false;
+    mapping->end = parse_number(&line, 16);
+    const char *permissions = skip_blanks(line);
+    if (strlen(permissions) < 4)
+        return false;
+    mapping->writable = permissions[1] == 'w';
+    mapping->executable = permissions[2] == 'x';
+    mapping->shared = permissions[3] == 's';
+    line = next_field(next_field(next_field(permissions)));
+    mapping->inode = parse_number(&line, 10);
+    mapping->path = skip_blanks(line);
+    return true;
+}
+
+void procfs_each_line(struct descriptor *file, void (*visit)(const char *line, void *context),
+                      void *context)
+{
+    char buffer[8192];
+    size_t kept = 0;
+    bool overlong = false;
+    for (uint64_t offset = 0;;) {
+        long got = DESCRIPTOR_CALL(file, SYS_pread64, buffer + kept, sizeof buffer - kept, offset);
+        if (got <= 0)
+            return;
+        offset += (uint64_t)got;
+        char *line = buffer;
+        char *end = buffer + kept + got;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1) {
+            *newline = '\0';
+            if (!overlong)
+                visit(line, context);
+            overlong = false;
+        }
+        kept = (size_t)(end - line);
+        if (kept == sizeof buffer) {
+            kept = 0;
+            overlong = true;
+        }
+        memmove(buffer, line, kept);
+    }
+}

@@ -1,0 +1,38 @@
+/* Reading /proc without allocating. */
+#pragma once
+
+#include "base/descriptor.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Resident bytes of one process, by kind. */
+struct residency {
+    uint64_t anonymous, shared, file, peak;
+};
+
+/* The line of `text` that starts with `name`, or NULL. */
+const char *procfs_find_line(const char *text, const char *name);
+
+/* The bytes in a "Name:  123 kB" line of `text`, or 0. `name` includes its colon. */
+uint64_t procfs_bytes(const char *text, const char *name);
+
+/* Parses /proc/PID/status. False for a process that has no memory left. */
+bool procfs_residency(const char *status, struct residency *residency);
+
+/* Opens `path` if `file` is not open yet. */
+int procfs_open(struct descriptor *file, const char *path);
+
+/* One line of /proc/PID/maps, or the first line of an entry in smaps. */
+struct mapping {
+    uintptr_t start, end;
+    bool writable, executable, shared;
+    uint64_t inode;
+    const char *path; /* within the line; empty for anonymous memory */
+};
+
+bool procfs_mapping(const char *line, struct mapping *mapping);
+
+/* Calls `visit` with each line of `file`, from its start. Overlong lines are skipped. */
+void procfs_each_line(struct descriptor *file, void (*visit)(const char *line, void *context),
+                      void *context);

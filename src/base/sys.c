@@ -1,0 +1,133 @@
+#include "base/sys.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <time.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum { GLIBC_SETXID_SIGNAL = 33, PRIVATE_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+
+long sys_call6(long number, long a, long b, long c, long d, long e, long f)
+{
+#if defined(__x86_64__)
+    register long r10 __asm__("r10") = d;
+    register long r8 __asm__("r8") = e;
+    register long r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#else
+#error "Overspill supports x86-64 only"
+#endif
+}
+
+uint64_t sys_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+void sys_sleep(uint64_t nanoseconds)
+{
+    struct timespec span = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    SYS(SYS_nanosleep, &span);
+}
+
+uint64_t sys_random(void)
+{
+    uint64_t value = sys_now(); /* good enough where getrandom is refused */
+    SYS(SYS_getrandom, &value, sizeof value, GRND_NONBLOCK);
+    return value;
+}
+
+char *sys_reserve(size_t bytes, size_t alignment)
+{
+    long start = SYS(SYS_mmap, 0, bytes + alignment, PROT_NONE, PRIVATE_MEMORY, -1, 0);
+    if (start < 0)
+        return NULL;
+    uintptr_t aligned = round_up((uintptr_t)start, alignment);
+    SYS(SYS_munmap, start, aligned - (uintptr_t)start);
+    SYS(SYS_munmap, aligned + bytes, (uintptr_t)start + alignment - aligned);
+    return (char *)aligned;
+}
+
+void *sys_table(size_t bytes)
+{
+    long start = SYS(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, PRIVATE_MEMORY, -1, 0);
+    if (start < 0)
+        return NULL;
+    SYS(SYS_madvise, start, bytes, MADV_NOHUGEPAGE);
+    SYS(SYS_madvise, start, bytes, MADV_DONTDUMP);
+    return (void *)start;
+}
+
+void sys_unmap(void *address, size_t bytes)
+{
+    if (address)
+        SYS(SYS_munmap, address, bytes);
+}
+
+int sys_replace(void *address, size_t bytes, int protection)
+{
+    long result = SYS(SYS_mmap, address, bytes, protection, PRIVATE_MEMORY | MAP_FIXED, -1, 0);
+    return result < 0 ? (int)result : 0;
+}
+
+void sys_populate(void *address, size_t bytes)
+{
+    if (SYS(SYS_madvise, address, bytes, MADV_POPULATE_WRITE) != -EINVAL)
+        return;
+    /* Before Linux 5.14. The exchange writes to the page, and loses no other thread's store. */
+    for (size_t offset = 0; offset < bytes; offset += PAGE_BYTES) {
+        volatile atomic_char *byte = (volatile atomic_char *)address + offset;
+        char expected = 0;
+        atomic_compare_exchange_strong(byte, &expected, 0);
+    }
+}
+
+uint64_t sys_block_signals(void)
+{
+    uint64_t blocked = ~((uint64_t)1 << (GLIBC_SETXID_SIGNAL - 1));
+    uint64_t previous = 0;
+    SYS(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, &previous, sizeof blocked);
+    return previous;
+}
+
+void sys_set_signal_mask(uint64_t mask)
+{
+    SYS(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+int sys_start_thread(const char *name, void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    uint64_t mask = sys_block_signals();
+    int error = pthread_create(&thread, NULL, run, argument);
+    sys_set_signal_mask(mask);
+    if (error)
+        return -error;
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    return 0;
+}
+
+void sys_abort(const char *message)
+{
+    static const char prefix[] = "overspill: ";
+    SYS(SYS_write, 2, prefix, sizeof prefix - 1);
+    SYS(SYS_write, 2, message, strlen(message));
+    SYS(SYS_write, 2, "\n", 1);
+    abort();
+}

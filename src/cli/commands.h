@@ -1,0 +1,4 @@
+/* Each takes its own name as argv[0] and returns the exit status. */
+#pragma once
+
+int command_run(int argc, char **argv);

@@ -1,0 +1,188 @@
+#include "cli/launch/census.h"
+
+#include "base/sys.h"
+#include "engine/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SILENCE (200 * MILLISECOND)
+#define OVER_BUDGET_PATIENCE (2 * SECOND)
+
+/* Reading smaps walks a process's page tables, so it gets one part in this many of the time. */
+enum { SURVEY_DUTY_NEAR_LIMIT = 40, SURVEY_DUTY = 400 };
+
+static int open_process_file(int pid, const char *name)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool each_line(int pid, const char *name, void (*visit)(const char *, void *), void *context)
+{
+    struct descriptor file = {0};
+    if (descriptor_adopt(&file, open_process_file(pid, name)) != 0)
+        return false;
+    procfs_each_line(&file, visit, context);
+    descriptor_close(&file);
+    return true;
+}
+
+enum life { ALIVE, ENDED, UNKNOWN };
+
+static enum life read_residency(int pid, struct residency *residency)
+{
+    static char status[16 * KIB];
+    int fd = open_process_file(pid, "status");
+    ssize_t length = fd < 0 ? -1 : read(fd, status, sizeof status - 1);
+    if (fd >= 0)
+        close(fd);
+    if (length <= 0)
+        return kill(pid, 0) != 0 && errno == ESRCH ? ENDED : UNKNOWN;
+    status[length] = '\0';
+    if (procfs_residency(status, residency))
+        return ALIVE;
+    /* A zombie, unless only its first thread has ended. */
+    return strstr(status, "\nThreads:\t1\n") ? ENDED : UNKNOWN;
+}
+
+/* A file's mappings lie side by side, and it is code if any of them is executable. */
+struct survey {
+    uint64_t code, discount;
+    uint64_t inode;
+    bool is_file, executable;
+    uint64_t resident, proportional, anonymous; /* of the current file, or other mapping */
+};
+
+static void finish_object(struct survey *survey)
+{
+    if (survey->is_file && survey->executable)
+        survey->code += minus(survey->resident, survey->anonymous);
+    if (!survey->is_file || survey->executable)
+        survey->discount += minus(survey->resident, survey->proportional);
+    *survey = (struct survey){.code = survey->code, .discount = survey->discount};
+}
+
+static bool is_shared_memory(const char *path)
+{
+    static const char *const prefixes[] = {"/dev/shm/", "/memfd:", "/SYSV", "/dev/zero"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+static void survey_line(const char *line, void *context)
+{
+    struct survey *survey = context;
+    struct mapping mapping;
+    if (procfs_mapping(line, &mapping)) {
+        if (mapping.inode != survey->inode)
+            finish_object(survey);
+        survey->inode = mapping.inode;
+        survey->is_file = mapping.inode && !is_shared_memory(mapping.path);
+        survey->executable |= mapping.executable;
+        return;
+    }
+    survey->resident += procfs_bytes(line, "Rss:");
+    survey->proportional += procfs_bytes(line, "Pss:");
+    survey->anonymous += procfs_bytes(line, "Anonymous:");
+}
+
+/* A job of one process is held to its RSS, even if other jobs share its libraries. */
+static void survey_process(struct account *account, int pid, bool alone)
+{
+    struct survey survey = {0};
+    if (!each_line(pid, "smaps", survey_line, &survey))
+        return;
+    finish_object(&survey);
+    account->code = survey.code;
+    account->discount = alone ? 0 : survey.discount;
+}
+
+struct count {
+    unsigned processes;
+    uint64_t resident, files, mapped_data;
+};
+
+static struct count count_processes(bool surveying, bool alone)
+{
+    struct count count = {0};
+    for (unsigned i = 0; i < job->ledger.length; i++) {
+        struct account *account = &job->ledger.accounts[i];
+        int pid = account->pid;
+        struct residency residency;
+        if (pid && surveying)
+            survey_process(account, pid, alone);
+        enum life life = pid ? read_residency(pid, &residency) : UNKNOWN;
+        if (life == ENDED)
+            budget_close_account(account);
+        if (life != ALIVE)
+            continue;
+        uint64_t resident = budget_counted(account, &residency);
+        if (minus(sys_now(), account->measured_at) > SILENCE)
+            account->resident = resident;
+        count.processes++;
+        count.resident += resident;
+        count.files += residency.file;
+        count.mapped_data += minus(residency.file, account->code);
+    }
+    return count;
+}
+
+void census_take(void)
+{
+    static struct count surveyed;
+    static uint64_t surveyed_at, survey_took, within_budget_at;
+    struct count count = count_processes(false, false);
+
+    uint64_t now = sys_now();
+    bool changed = count.processes > 1 || count.processes != surveyed.processes ||
+                   count.files > surveyed.files + 2 * MIB || count.files + 2 * MIB < surveyed.files;
+    bool near_limit = count.resident + count.mapped_data > job->settings.ram / 2;
+    uint64_t duty = near_limit ? SURVEY_DUTY_NEAR_LIMIT : SURVEY_DUTY;
+    bool someone_left = count.processes < surveyed.processes; /* the others' shares have grown */
+    if (changed && (now - surveyed_at > survey_took * duty || (someone_left && near_limit))) {
+        count = surveyed = count_processes(true, count.processes == 1);
+        surveyed_at = sys_now();
+        survey_took = surveyed_at - now;
+        record_peak(PEAK_MAPPED_FILES, count.mapped_data);
+        record_peak(PEAK_RESIDENT, count.resident);
+    } else if (count.processes == 1) {
+        record_peak(PEAK_RESIDENT, count.resident);
+    }
+
+    /* Also catches a job that never calls malloc, and so never measures itself. */
+    if (count.resident <= job->settings.ram || !within_budget_at)
+        within_budget_at = now;
+    else if (now - within_budget_at > OVER_BUDGET_PATIENCE)
+        record_notice(NOTICE_UNPAGEABLE, count.resident, 0, 0);
+}
+
+struct search {
+    char name[JOB_ADDRESS_SIZE];
+    bool found;
+};
+
+static void search_line(const char *line, void *context)
+{
+    struct search *search = context;
+    search->found |= strstr(line, search->name) != NULL;
+}
+
+void census_kill_all(void)
+{
+    for (unsigned i = 0; i < job->ledger.length; i++) {
+        /* The number may be a stranger's by now, or come from another pid namespace. */
+        int pid = job->ledger.accounts[i].pid;
+        struct search search = {0};
+        (void)snprintf(search.name, sizeof search.name, JOB_FILE_NAME, job->token);
+        if (pid && pid != getpid() && each_line(pid, "maps", search_line, &search) && search.found)
+            kill(pid, SIGKILL);
+    }
+}

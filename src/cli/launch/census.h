@@ -1,0 +1,8 @@
+/* The launcher's view of the job's processes, from the outside. */
+#pragma once
+
+/* Closes the accounts of processes that have ended, and brings the others up to date. */
+void census_take(void);
+
+/* Kills every process that has joined the job. */
+void census_kill_all(void);

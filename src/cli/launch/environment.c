@@ -1,0 +1,51 @@
+#include "cli/launch/environment.h"
+
+#include "cli/say.h"
+#include "engine/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The folder of our own files, in a form that can stand in a list of paths. */
+static void find_support_folder(char folder[PATH_MAX])
+{
+    static struct descriptor kept;
+    char program[PATH_MAX];
+    char relative[2 * PATH_MAX];
+    if (!realpath("/proc/self/exe", program))
+        fail("cannot find where Overspill is installed: %s", strerror(errno));
+    (void)snprintf(relative, sizeof relative, "%s/../lib/overspill", dirname(program));
+    if (!realpath(relative, folder))
+        fail("the installation is incomplete: '%s': %s", relative, strerror(errno));
+    /* LD_PRELOAD has no way to quote these. */
+    if (strpbrk(folder, " :$") && descriptor_adopt(&kept, open(folder, O_PATH | O_CLOEXEC)) == 0)
+        (void)snprintf(folder, PATH_MAX, "/proc/%d/fd/%d", getpid(), (int)kept.number);
+}
+
+static void prepend(const char *variable, const char *item)
+{
+    const char *rest = getenv(variable);
+    char *list = NULL;
+    if (asprintf(&list, "%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "") < 0 ||
+        setenv(variable, list, 1) != 0)
+        fail("cannot set %s: %s", variable, strerror(errno));
+    free(list);
+}
+
+void environment_prepare(const char *job_address)
+{
+    char folder[PATH_MAX];
+    char library[PATH_MAX + 32];
+    find_support_folder(folder);
+    (void)snprintf(library, sizeof library, "%s/liboverspill.so", folder);
+    if (access(library, R_OK) != 0)
+        fail("the installation is incomplete: '%s': %s", library, strerror(errno));
+    /* First, so that an allocator that the job preloads gets the small blocks from us. */
+    prepend("LD_PRELOAD", library);
+    setenv(JOB_VARIABLE, job_address, 1);
+}

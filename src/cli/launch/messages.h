@@ -1,0 +1,13 @@
+/* Puts the job's record into words. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void messages_set_quiet(bool quiet);
+
+/* Says the notices that have been posted since the last call. */
+void messages_relay(void);
+
+/* `largest_rss` is the kernel's peak for the job's largest process. */
+void messages_summarise(uint64_t largest_rss, uint64_t elapsed);

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Runs the job to its end. Returns its exit status, or dies of the signal that it died of. */
+int supervise(const char *program, char **arguments);

@@ -1,0 +1,13 @@
+/*
+ * A signal sent to the launcher alone must be passed on, and one sent to the whole process group
+ * must not be, or the job would see one Ctrl-C as two. The kernel does not say which it was, so an
+ * idle process in the same group is asked whether it got the signal too.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* With all signals blocked. */
+void witness_start(void);
+bool witness_got(int signal);
+void witness_end(void);

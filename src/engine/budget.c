@@ -1,0 +1,200 @@
+#include "engine/budget.h"
+
+#include "base/sys.h"
+#include "engine/job.h"
+
+/* Growth in file pages counts as code up to here, until the launcher has looked at it. */
+#define UNCLASSIFIED_FILE_BYTES (16 * MIB)
+
+/* A process may always hold this much, so that it can make progress without waiting. */
+#define LEAST_ALLOWANCE (8 * MIB)
+
+#define PRESSURE_LASTS SECOND
+
+static struct account *self;
+static struct descriptor status_file;
+
+#define EACH_ACCOUNT(account)                                                                      \
+    for (struct account *account = job->ledger.accounts;                                           \
+         account < job->ledger.accounts + job->ledger.length; account++)
+
+static void clear_figures(struct account *account)
+{
+    account->resident = account->measured_at = 0;
+    account->pageable = account->promised = account->asked = 0;
+    account->disk = account->pressed_at = 0;
+    account->code = account->discount = 0;
+}
+
+void budget_close_account(struct account *account)
+{
+    clear_figures(account);
+    account->pid = 0;
+}
+
+static struct account *open_account(int pid)
+{
+    EACH_ACCOUNT (account) {
+        if (account->pid == pid) /* from before an exec */
+            return account;
+    }
+    for (unsigned i = 0; i < MAX_ACCOUNTS; i++) {
+        int vacant = 0;
+        if (!atomic_compare_exchange_strong(&job->ledger.accounts[i].pid, &vacant, pid))
+            continue;
+        unsigned length = job->ledger.length;
+        while (length <= i && !atomic_compare_exchange_weak(&job->ledger.length, &length, i + 1))
+            continue;
+        return &job->ledger.accounts[i];
+    }
+    return NULL;
+}
+
+bool budget_join(void)
+{
+    static struct account off_the_books;
+    struct account *account = open_account((int)SYS(SYS_getpid));
+    self = account ? account : &off_the_books;
+    clear_figures(self);
+    return account != NULL;
+}
+
+static struct residency read_residency(void)
+{
+    static char status[16 * KIB]; /* the list of groups comes first, and can be long */
+    struct residency residency = {0};
+    procfs_open(&status_file, "/proc/self/status");
+    long length = DESCRIPTOR_CALL(&status_file, SYS_pread64, status, sizeof status - 1, 0);
+    if (length > 0) {
+        status[length] = '\0';
+        procfs_residency(status, &residency);
+    }
+    return residency;
+}
+
+bool budget_join_after_fork(void)
+{
+    uint64_t code = self->code;
+    descriptor_close(&status_file);
+    bool joined = budget_join();
+    /* Everything inherited is shared, and the parent goes on paying for it. */
+    self->code = code;
+    self->discount = read_residency().anonymous;
+    return joined;
+}
+
+static uint64_t own_bytes(const struct account *account, const struct residency *residency)
+{
+    uint64_t code = min_u64(residency->file, account->code + UNCLASSIFIED_FILE_BYTES);
+    return residency->anonymous + residency->shared + code;
+}
+
+uint64_t budget_counted(const struct account *account, const struct residency *residency)
+{
+    return minus(own_bytes(account, residency), account->discount);
+}
+
+static uint64_t margin_for(uint64_t ram)
+{
+    return clamp_u64(ram / 32, min_u64(12 * MIB, ram / 4), GIB);
+}
+
+uint64_t budget_ram_target(void)
+{
+    return job->settings.ram - margin_for(job->settings.ram);
+}
+
+static bool is_pressed(const struct account *account, uint64_t now)
+{
+    uint64_t pressed_at = account->pressed_at;
+    return pressed_at && minus(now, pressed_at) < PRESSURE_LASTS;
+}
+
+struct sums {
+    uint64_t resident, promised, unpageable, asked;
+    unsigned others_pressed;
+};
+
+static struct sums sum_accounts(uint64_t now)
+{
+    struct sums sums = {0};
+    EACH_ACCOUNT (account) {
+        uint64_t resident = account->resident;
+        uint64_t promised = account->promised;
+        sums.resident += resident;
+        sums.promised += promised;
+        sums.unpageable += minus(resident, account->pageable + promised);
+        sums.asked += account->asked;
+        sums.others_pressed += account != self && is_pressed(account, now);
+    }
+    return sums;
+}
+
+/*
+ * While others are short, a process that is short too keeps to an equal share. One that is not
+ * gives up a little at a time, until it is short itself or has nothing left.
+ */
+static uint64_t share_under_pressure(const struct sums *sums, uint64_t held, uint64_t now)
+{
+    if (!is_pressed(self, now))
+        return held - held / 16;
+    return minus(budget_ram_target(), sums->unpageable) / (sums->others_pressed + 1);
+}
+
+struct allowance budget_measure(struct holdings holdings)
+{
+    uint64_t now = sys_now();
+    uint64_t held = holdings.pageable + holdings.promised;
+    struct residency residency = read_residency();
+    uint64_t resident = budget_counted(self, &residency);
+    struct allowance allowance = {.unpageable = minus(resident, held)};
+
+    /* Publish, then read: of two processes growing at once, at least one sees the other. */
+    self->pageable = holdings.pageable;
+    self->promised = holdings.promised;
+    self->resident = resident;
+    self->measured_at = now;
+    self->asked = allowance.unpageable + holdings.allocated;
+    struct sums sums = sum_accounts(now);
+    record_peak(PEAK_ASKED, sums.asked);
+
+    uint64_t target = budget_ram_target();
+    allowance.bytes = minus(target + held, sums.resident + sums.promised);
+    if (sums.others_pressed && sums.resident + sums.promised + target / 16 > target) {
+        uint64_t share = share_under_pressure(&sums, held, now);
+        allowance.yielding = share < allowance.bytes;
+        allowance.bytes = min_u64(allowance.bytes, share);
+    }
+    if (sums.unpageable + LEAST_ALLOWANCE > target) {
+        /* The budget is lost already; starving the job would not win it back. */
+        if (sums.unpageable > job->settings.ram)
+            record_notice(NOTICE_UNPAGEABLE, sums.unpageable, 0, 0);
+        if (sums.unpageable + LEAST_ALLOWANCE > job->settings.ram)
+            allowance.bytes = max_u64(64 * MIB, job->settings.ram / 4);
+    }
+    allowance.bytes = max_u64(allowance.bytes, LEAST_ALLOWANCE);
+    return allowance;
+}
+
+void budget_press(void)
+{
+    self->pressed_at = sys_now();
+}
+
+uint64_t budget_ram_for(uint64_t pageable)
+{
+    uint64_t needed = minus(sum_accounts(sys_now()).resident, self->pageable) + pageable;
+    return needed + margin_for(2 * needed);
+}
+
+bool budget_resize_disk(uint64_t bytes)
+{
+    uint64_t before = atomic_exchange(&self->disk, bytes);
+    uint64_t total = 0;
+    EACH_ACCOUNT (account)
+        total += account->disk;
+    if (bytes <= before || total <= job->settings.disk)
+        return true;
+    self->disk = before;
+    return false;
+}

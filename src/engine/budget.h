@@ -1,0 +1,72 @@
+/*
+ * Who may hold how much. Each process of the job has an account in a shared ledger. It measures
+ * itself and publishes the result before it grows, and never waits for another process. The
+ * launcher closes the accounts of the dead and fills in what takes too long to measure here.
+ */
+#pragma once
+
+#include "base/procfs.h"
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum { MAX_ACCOUNTS = 2048 };
+
+/* Fields are read singly and may be a moment old; the margin below --ram absorbs that. */
+struct account {
+    atomic_int pid; /* 0 when vacant */
+
+    /* Written by the process, and by the launcher for one that has been silent. */
+    _Atomic uint64_t resident; /* as counted against --ram */
+    _Atomic uint64_t measured_at;
+
+    /* Written by the process. */
+    _Atomic uint64_t pageable;   /* the part of `resident` that can be spilled */
+    _Atomic uint64_t promised;   /* not resident yet, but may become so without asking */
+    _Atomic uint64_t asked;      /* allocated, wherever it is now */
+    _Atomic uint64_t disk;       /* size of its spill file */
+    _Atomic uint64_t pressed_at; /* when it last had to spill to make room for itself */
+
+    /* Written by the launcher. */
+    _Atomic uint64_t code;     /* resident bytes of programs and libraries */
+    _Atomic uint64_t discount; /* what others in the job pay for: RSS minus PSS */
+};
+
+struct ledger {
+    atomic_uint length; /* accounts at and past this index have never been used */
+    struct account accounts[MAX_ACCOUNTS];
+};
+
+/* What the caller holds right now. */
+struct holdings {
+    uint64_t pageable, promised, allocated;
+};
+
+struct allowance {
+    uint64_t bytes;      /* the most that pageable plus promised memory may come to */
+    uint64_t unpageable; /* this process's other memory */
+    bool yielding;       /* lowered for the sake of another process */
+};
+
+/* Opens this process's account; false if the ledger is full. */
+bool budget_join(void);
+bool budget_join_after_fork(void);
+
+/* Measures this process and publishes the result. Calls must not overlap. */
+struct allowance budget_measure(struct holdings holdings);
+
+/* Says that this process is short of memory, so that idle ones give way. */
+void budget_press(void);
+
+/* --ram less the margin for what grows between two measurements. */
+uint64_t budget_ram_target(void);
+
+/* The --ram that would leave this process `pageable` bytes of pageable memory. */
+uint64_t budget_ram_for(uint64_t pageable);
+
+/* Sets the size of this process's spill file; false if the job would pass --disk. */
+bool budget_resize_disk(uint64_t bytes);
+
+/* The part of a process's residency that counts against --ram. */
+uint64_t budget_counted(const struct account *account, const struct residency *residency);
+void budget_close_account(struct account *account);

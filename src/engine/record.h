@@ -1,0 +1,67 @@
+/*
+ * What happened in a job: totals, and notices for the user. Processes post bare figures and the
+ * launcher words them, so nothing is ever written to a job's own stderr, which may be a pipe that
+ * it parses or a number that it has reused. Everything here is safe in a signal handler.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum total {
+    TOTAL_WRITTEN,     /* bytes written to the spill files */
+    TOTAL_READ,        /* bytes read back */
+    TOTAL_WAITED,      /* nanoseconds in which some thread of a process waited for the disk */
+    PEAK_ASKED,        /* the most bytes that the job had allocated at once */
+    PEAK_RESIDENT,     /* the most that counted against --ram */
+    PEAK_MAPPED_FILES, /* the most resident bytes of mapped data files */
+    TOTAL_COUNT
+};
+
+/* The comments name a notice's figures. */
+enum notice_kind {
+    NOTICE_SPILLING = 1,
+    NOTICE_UNPAGEABLE,   /* unpageable bytes */
+    NOTICE_THRASHING,    /* a budget that would do, percentage of time spent waiting */
+    NOTICE_DISK_BOUND,   /* the same */
+    NOTICE_NOT_PAGING,   /* enum stand_aside, errno */
+    NOTICE_REFUSED,      /* bytes asked for */
+    STOP_THRASHING,      /* a budget that would do */
+    STOP_WRITE_FAILED,   /* errno */
+    STOP_READ_FAILED,    /* errno; EBADMSG for a wrong checksum */
+    STOP_MAPPING_FAILED, /* errno */
+    STOP_NO_THREADS,     /* errno */
+    STOP_RAW_FORK,
+    NOTICE_KINDS
+};
+
+enum stand_aside {
+    ASIDE_NO_ADDRESS_SPACE,
+    ASIDE_NO_FAULT_BACKEND,
+    ASIDE_ASYNC_IO,
+    ASIDE_LOCKED_MEMORY,
+};
+
+struct notice {
+    atomic_uint posted; /* set last, so whoever sees it sees the rest */
+    int pid;
+    uint64_t figures[3];
+};
+
+/* Each kind of notice is given once a job, by the process that claims it first. */
+struct record {
+    _Atomic uint64_t totals[TOTAL_COUNT];
+    atomic_bool claimed[NOTICE_KINDS];
+    struct notice notices[NOTICE_KINDS];
+    atomic_bool stopped;
+};
+
+void record_add(enum total total, uint64_t amount);
+void record_peak(enum total total, uint64_t value);
+uint64_t record_total(enum total total);
+
+void record_notice(enum notice_kind kind, uint64_t first, uint64_t second, uint64_t third);
+
+/* Ends this process now, and has the launcher end the others and give the cause. */
+_Noreturn void record_stop(enum notice_kind kind, uint64_t figure);

@@ -1,0 +1,211 @@
+#include "engine/store.h"
+
+#include "base/sys.h"
+#include "engine/record.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    PIECE_SECTORS = PIECE_BYTES / SECTOR_BYTES,
+    /* Saving less than an eighth does not pay for packing and unpacking. */
+    MOST_PACKED_SECTORS = PIECE_SECTORS - PIECE_SECTORS / 8,
+};
+
+static const struct codec *codec;
+
+/* Random, so that what another run left on the disk cannot pass for ours. */
+static uint64_t seed;
+
+void store_init(void)
+{
+    codec = codec_best();
+    seed = sys_random();
+}
+
+static size_t stored_bytes(const struct stored *piece)
+{
+    return (size_t)piece->place.sectors * SECTOR_BYTES;
+}
+
+/* A packed piece is its words, zero padding, then the bitmap. Returns what is to be written. */
+static struct iovec encode(const uint32_t *piece, char *scratch)
+{
+    size_t word_bytes = codec->count_nonzero(piece) * sizeof *piece;
+    size_t bytes = round_up(word_bytes + PIECE_BITMAP_BYTES, SECTOR_BYTES);
+    if (word_bytes == 0)
+        return (struct iovec){NULL, 0};
+    if (bytes > (size_t)MOST_PACKED_SECTORS * SECTOR_BYTES)
+        return (struct iovec){(void *)piece, PIECE_BYTES};
+    uint8_t bitmap[PIECE_BITMAP_BYTES];
+    codec->pack(piece, (uint32_t *)scratch, bitmap);
+    memset(scratch + word_bytes, 0, bytes - sizeof bitmap - word_bytes);
+    memcpy(scratch + bytes - sizeof bitmap, bitmap, sizeof bitmap);
+    return (struct iovec){scratch, bytes};
+}
+
+static int decode(const struct stored *stored, uint32_t *piece)
+{
+    size_t bytes = stored_bytes(stored);
+    if (bytes < PIECE_BYTES) {
+        uint8_t bitmap[PIECE_BITMAP_BYTES];
+        memcpy(bitmap, (char *)piece + bytes - sizeof bitmap, sizeof bitmap);
+        size_t count = codec_bitmap_count(bitmap);
+        if (count * sizeof *piece > bytes - sizeof bitmap)
+            return -EBADMSG;
+        codec->unpack(piece, count, bitmap);
+    }
+    return codec->checksum(piece, seed) == stored->checksum ? 0 : -EBADMSG;
+}
+
+/* Writes `parts` side by side and notes their places. */
+static int write_run(struct stored *pieces, const struct iovec *parts, size_t count)
+{
+    struct iovec filled[STORE_MAX_PIECES];
+    int filled_count = 0;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].iov_len)
+            filled[filled_count++] = parts[i];
+        bytes += parts[i].iov_len;
+    }
+    if (bytes == 0)
+        return 0;
+
+    struct place place;
+    int error = spill_space_claim((uint16_t)(bytes / SECTOR_BYTES), &place);
+    if (error)
+        return error;
+    error = spill_file_write(spill_space_file(place), filled, filled_count,
+                             (uint64_t)place.sector * SECTOR_BYTES);
+    if (error) {
+        spill_space_release(place);
+        return error;
+    }
+    for (size_t i = 0; i < count; i++) {
+        place.sectors = (uint16_t)(parts[i].iov_len / SECTOR_BYTES);
+        if (place.sectors)
+            pieces[i].place = place;
+        place.sector += place.sectors;
+    }
+    record_add(TOTAL_WRITTEN, bytes);
+    return 0;
+}
+
+static bool is_out_of_space(int error)
+{
+    return error == -EDQUOT || error == -ENOSPC || error == -EFBIG;
+}
+
+int store_write(struct stored *pieces, size_t count, const void *data, void *scratch)
+{
+    DEBUG_CHECK(count <= STORE_MAX_PIECES && !store_holds_data(pieces, count));
+    struct iovec parts[STORE_MAX_PIECES] = {0};
+    char *unused = scratch;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *piece = (const uint32_t *)data + i * PIECE_WORDS;
+        parts[i] = encode(piece, unused);
+        if (parts[i].iov_base == unused)
+            unused += parts[i].iov_len;
+        if (parts[i].iov_len)
+            pieces[i].checksum = codec->checksum(piece, seed);
+    }
+
+    int error = write_run(pieces, parts, count);
+    if (is_out_of_space(error) && count > 1) {
+        /* Single pieces may still fit into the gaps. */
+        error = 0;
+        for (size_t i = 0; i < count && !error; i++)
+            error = write_run(&pieces[i], &parts[i], 1);
+    }
+    if (error)
+        store_release(pieces, count);
+    return error;
+}
+
+/* How many of `pieces` lie side by side in one file; `run` is their place. Zero pieces join in. */
+static size_t next_run(const struct stored *pieces, size_t count, struct place *run)
+{
+    *run = (struct place){0};
+    for (size_t i = 0; i < count; i++) {
+        struct place place = pieces[i].place;
+        if (run->sectors == 0)
+            *run = place;
+        else if (place.sectors == 0)
+            continue;
+        else if (place.file == run->file && place.born == run->born &&
+                 place.sector == run->sector + run->sectors)
+            run->sectors += place.sectors;
+        else
+            return i;
+    }
+    return count;
+}
+
+/* Each piece is read to its final address and unpacked there, so a reader needs no buffer. */
+static int read_run(const struct stored *pieces, size_t count, struct place run, char *data)
+{
+    struct iovec parts[STORE_MAX_PIECES];
+    int part_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].place.sectors)
+            parts[part_count++] = (struct iovec){data + i * PIECE_BYTES, stored_bytes(&pieces[i])};
+    int error = 0;
+    if (part_count)
+        error = spill_file_read(spill_space_file(run), parts, part_count,
+                                (uint64_t)run.sector * SECTOR_BYTES);
+    for (size_t i = 0; i < count && !error; i++) {
+        if (pieces[i].place.sectors)
+            error = decode(&pieces[i], (uint32_t *)(data + i * PIECE_BYTES));
+        else
+            memset(data + i * PIECE_BYTES, 0, PIECE_BYTES);
+    }
+    record_add(TOTAL_READ, (uint64_t)run.sectors * SECTOR_BYTES);
+    return error;
+}
+
+int store_read(const struct stored *pieces, size_t count, void *data)
+{
+    DEBUG_CHECK(count <= STORE_MAX_PIECES);
+    int error = 0;
+    for (size_t done = 0; done < count && !error;) {
+        struct place run;
+        size_t length = next_run(pieces + done, count - done, &run);
+        error = read_run(pieces + done, length, run, (char *)data + done * PIECE_BYTES);
+        done += length;
+    }
+    return error;
+}
+
+bool store_matches(const struct stored *pieces, size_t count, const void *data)
+{
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *piece = (const uint32_t *)data + i * PIECE_WORDS;
+        if (pieces[i].place.sectors ? codec->checksum(piece, seed) != pieces[i].checksum
+                                    : codec->count_nonzero(piece) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool store_holds_data(const struct stored *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].place.sectors)
+            return true;
+    return false;
+}
+
+void store_release(struct stored *pieces, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        struct place run;
+        size_t length = next_run(pieces + done, count - done, &run);
+        /* Writing zeros over zeros would make the table of an untouched block resident. */
+        if (run.sectors) {
+            spill_space_release(run);
+            memset(pieces + done, 0, length * sizeof *pieces);
+        }
+        done += length;
+    }
+}

@@ -1,0 +1,10 @@
+/* Making memory accessible: for a fault, and ahead of a system call. */
+#pragma once
+
+#include "host/state.h"
+
+/* The back ends' entry point; see struct fault_client. */
+bool access_serve_fault(char *address, bool is_write, unsigned *version);
+
+/* Makes a chunk resident for good. Needs the lock, and may release it. */
+void access_pin(struct chunk *chunk);

@@ -1,0 +1,271 @@
+/*
+ * Blocks. Large ones get whole chunks, so that each is paged by itself. Smaller ones would waste
+ * too much of a chunk, so they are packed side by side in a heap of their own.
+ */
+#include "host/heap.h"
+
+#include "host/fork.h"
+#include "host/reclaim.h"
+#include "host/startup.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#define MOST_PACKED_BYTES (8 * MIB)
+
+/* A process that holds less than this share of the budget is not worth any threads. */
+enum { THREADS_FRACTION = 64 };
+
+static struct heap {
+    char *base;
+    size_t cell_bytes;
+    struct extent_map map;
+} packed, whole;
+
+bool heap_init(void)
+{
+    size_t half = pager.chunk_count / 2 * CHUNK_BYTES;
+    /* The last chunk of each stays empty, so that a read past any block is still ours to serve. */
+    packed = (struct heap){.base = pager.base, .cell_bytes = PAGE_BYTES};
+    whole = (struct heap){.base = pager.base + half, .cell_bytes = CHUNK_BYTES};
+    return extent_map_init(&packed.map, (uint32_t)((half - CHUNK_BYTES) / PAGE_BYTES)) &&
+           extent_map_init(&whole.map, (uint32_t)(half / CHUNK_BYTES - 1));
+}
+
+static struct heap *heap_of(const char *block)
+{
+    return block < whole.base ? &packed : &whole;
+}
+
+static uint32_t cell_of(const struct heap *heap, const char *address)
+{
+    return (uint32_t)((size_t)(address - heap->base) / heap->cell_bytes);
+}
+
+/* Blocks are at least a piece long, so no two start in the same piece. */
+static struct unit *header_of(const char *block)
+{
+    return &pager.units[(size_t)(block - pager.base) / PIECE_BYTES];
+}
+
+static struct span span_of(const void *block)
+{
+    const struct unit *header = header_of(block);
+    if (!header->block_pages || (uintptr_t)block % PIECE_BYTES != header->block_offset * PAGE_BYTES)
+        sys_abort("the job passed free or realloc a pointer that is not an allocated block");
+    return (struct span){(char *)block, header->block_pages * PAGE_BYTES};
+}
+
+struct request {
+    size_t bytes;
+    bool zeroed;
+    bool eager; /* there is room, so the block is accessible from the start, like any other */
+    struct span unclean[MOST_PACKED_BYTES / CHUNK_BYTES + 1]; /* for the caller to zero */
+    size_t unclean_count;
+};
+
+static void back_eagerly(struct chunk *chunk, const struct request *request)
+{
+    struct frame frame;
+    if (!request->zeroed && !pager.crowded && reclaim_idle_frame(GRAIN_HUGE, &frame)) {
+        unit_map(chunk_units(chunk), frame, true);
+    } else if (pager.backend->open) {
+        reclaim_free_frames(CHUNK_BYTES); /* an unusable frame makes way, so the total stays */
+        unit_promise(chunk_units(chunk));
+    }
+}
+
+/* Decides what becomes of a chunk's leftovers, now that its first block has arrived. */
+static void adopt_chunk(struct chunk *chunk, bool shared, const struct request *request)
+{
+    struct unit *unit = chunk_units(chunk);
+    if (chunk->worn) {
+        must_map(pager.backend->reset(chunk_span(chunk), AREA_BLOCKS));
+        chunk->worn = false;
+    }
+    if (unit->state != UNIT_SPARE)
+        return;
+    if (shared || (request->eager && !request->zeroed))
+        unit_move(unit, UNIT_ACTIVE);
+    else
+        unit_pool_spare(unit); /* mapped, it would be spilled even if the job never touched it */
+}
+
+static void occupy(struct heap *heap, struct span range, struct request *request)
+{
+    extent_map_claim(&heap->map, cell_of(heap, range.start),
+                     (uint32_t)(range.bytes / heap->cell_bytes));
+    pager.allocated += range.bytes;
+    EACH_CHUNK (chunk, range) {
+        struct span part = chunk_overlap(chunk, range);
+        bool was_empty = chunk->live_pages == 0;
+        if (was_empty) {
+            adopt_chunk(chunk, heap == &packed, request);
+            /* The slack after a block is zeroed too, as zeros cost nothing to spill. */
+            bool has_slack =
+                heap == &whole && part.start + CHUNK_BYTES > range.start + request->bytes;
+            chunk->zeroed = request->zeroed || has_slack;
+        }
+        if (request->zeroed && (!was_empty || chunk->present))
+            request->unclean[request->unclean_count++] = part;
+        chunk->live_pages += (uint16_t)(part.bytes / PAGE_BYTES);
+    }
+    /* A second pass, or it would take spare frames from further on in this very range. */
+    EACH_CHUNK (chunk, range) {
+        if (request->eager && !chunk->present && chunk->grain == GRAIN_HUGE &&
+            chunk->live_pages == chunk_overlap(chunk, range).bytes / PAGE_BYTES)
+            back_eagerly(chunk, request);
+    }
+}
+
+/* Without --disk, refuses only what the kernel would: the job may never touch the rest. */
+static bool is_beyond_capacity(size_t bytes)
+{
+    if (reclaim_store_is_full() && !reclaim_fits(bytes))
+        return true;
+    uint64_t capacity = job->settings.ram + job->settings.disk;
+    if (job->settings.disk_given)
+        return bytes > minus(capacity, pager.allocated);
+    if (bytes <= capacity)
+        return false;
+    struct sysinfo machine = {0};
+    SYS(SYS_sysinfo, &machine);
+    return bytes > (machine.totalram + machine.totalswap) * machine.mem_unit;
+}
+
+/* Releases the lock if it has to start the threads. */
+static void plan(struct request *request)
+{
+    request->eager = !reclaim_is_spilling() && reclaim_fits(request->bytes + 2 * CHUNK_BYTES);
+    if (pager.has_threads ||
+        (request->eager && pager.allocated + request->bytes < job->settings.ram / THREADS_FRACTION))
+        return;
+    lock_release(&pager.lock);
+    startup_threads();
+    lock_acquire(&pager.lock);
+    request->eager = request->eager && reclaim_fits(request->bytes);
+}
+
+static enum pager_answer place(struct heap *heap, struct request *request, char **block)
+{
+    if (is_beyond_capacity(request->bytes)) {
+        record_notice(NOTICE_REFUSED, request->bytes, 0, 0);
+        return PAGER_REFUSED;
+    }
+    plan(request);
+    uint64_t cells = round_up(request->bytes, heap->cell_bytes) / heap->cell_bytes;
+    if (pager.standing_aside || cells > heap->map.cells)
+        return PAGER_DECLINED;
+    uint32_t first = extent_map_find(&heap->map, (uint32_t)cells);
+    if (first == EXTENT_NONE)
+        return PAGER_DECLINED;
+
+    struct span range = {heap->base + first * heap->cell_bytes, cells * heap->cell_bytes};
+    occupy(heap, range, request);
+    header_of(range.start)->block_pages = (uint32_t)(range.bytes / PAGE_BYTES);
+    header_of(range.start)->block_offset = (uintptr_t)range.start % PIECE_BYTES / PAGE_BYTES & 0xf;
+    if (heap == &whole)
+        reclaim_measure(); /* publishes the new block */
+    *block = range.start;
+    return PAGER_ALLOCATED;
+}
+
+enum pager_answer pager_allocate(size_t bytes, size_t alignment, bool zeroed, void **block)
+{
+    if (bytes < PIECE_BYTES || bytes > PTRDIFF_MAX || alignment > CHUNK_BYTES || !startup_pager())
+        return PAGER_DECLINED;
+    struct heap *heap = bytes < MOST_PACKED_BYTES && alignment <= PAGE_BYTES ? &packed : &whole;
+    struct request request = {.bytes = bytes, .zeroed = zeroed};
+    char *start = NULL;
+    fork_check_seen();
+    uint64_t mask = pager_enter();
+    enum pager_answer answer = place(heap, &request, &start);
+    pager_leave(mask);
+    for (size_t i = 0; i < request.unclean_count; i++)
+        memset(request.unclean[i].start, 0, request.unclean[i].bytes);
+    *block = start;
+    return answer;
+}
+
+static bool is_busy(const struct chunk *chunk)
+{
+    if (chunk->present)
+        EACH_UNIT (unit, chunk) {
+            if (unit_is_busy(unit))
+                return true;
+        }
+    return false;
+}
+
+/* May release the lock, so the addresses are given up last. */
+static void vacate(struct heap *heap, struct span range)
+{
+    EACH_CHUNK (chunk, range) {
+        struct span part = chunk_overlap(chunk, range);
+        uint16_t pages = (uint16_t)(part.bytes / PAGE_BYTES);
+        while (chunk->live_pages == pages && is_busy(chunk))
+            event_wait_unlocked(&pager.changed, &pager.lock, EVENT_FOREVER);
+        chunk->live_pages -= pages;
+        if (chunk->live_pages == 0)
+            chunk_release(chunk);
+        else if (chunk->pinned) /* the job may have left it protected */
+            SYS(SYS_mprotect, part.start, part.bytes, PROT_READ | PROT_WRITE);
+    }
+    extent_map_release(&heap->map, cell_of(heap, range.start),
+                       (uint32_t)(range.bytes / heap->cell_bytes));
+    pager.allocated -= range.bytes;
+    event_wake_all(&pager.changed);
+    if (bytes_in(UNIT_WANTED))
+        workers_wake(&pager.workers);
+}
+
+void pager_free(void *block)
+{
+    fork_check_seen();
+    uint64_t mask = pager_enter();
+    struct span range = span_of(block);
+    header_of(block)->block_pages = 0;
+    vacate(heap_of(block), range);
+    pager_leave(mask);
+}
+
+size_t pager_usable_size(const void *block)
+{
+    uint64_t mask = pager_enter();
+    size_t bytes = span_of(block).bytes;
+    pager_leave(mask);
+    return bytes;
+}
+
+static bool grow(struct heap *heap, struct span block, size_t bytes, size_t rounded)
+{
+    struct span added = {block.start + block.bytes, rounded - block.bytes};
+    struct request request = {.bytes = bytes - block.bytes};
+    if (is_beyond_capacity(request.bytes))
+        return false;
+    plan(&request);
+    if (pager.standing_aside || !extent_map_is_free(&heap->map, cell_of(heap, added.start),
+                                                    (uint32_t)(added.bytes / heap->cell_bytes)))
+        return false;
+    occupy(heap, added, &request);
+    return true;
+}
+
+bool pager_resize(void *block, size_t bytes)
+{
+    struct heap *heap = heap_of(block);
+    if (bytes < PIECE_BYTES || bytes / heap->cell_bytes >= heap->map.cells ||
+        (heap == &packed && bytes >= MOST_PACKED_BYTES))
+        return false;
+    size_t rounded = round_up(bytes, heap->cell_bytes);
+    uint64_t mask = pager_enter();
+    struct span old = span_of(block);
+    bool resized = rounded <= old.bytes || grow(heap, old, bytes, rounded);
+    if (resized)
+        header_of(block)->block_pages = (uint32_t)(rounded / PAGE_BYTES);
+    if (rounded < old.bytes)
+        vacate(heap, (struct span){old.start + rounded, old.bytes - rounded});
+    pager_leave(mask);
+    return resized;
+}

@@ -1,0 +1,16 @@
+/* What the pager does about the process's other mappings. For the monitor, without the lock. */
+#pragma once
+
+/*
+ * Frames that have been moved never merge into one mapping, and a process may have only so many.
+ * Near that limit, this stops recycling and then holds fewer frames.
+ */
+void mappings_watch_count(void);
+
+/*
+ * A framework's start-up leaves hundreds of megabytes of library pages resident that the job never
+ * uses again. Asks the kernel to reclaim them; those still in use come straight back.
+ */
+void mappings_drop_cold_code(void);
+
+void mappings_after_fork_in_child(void);

@@ -1,0 +1,68 @@
+#include "host/monitor.h"
+
+#include "host/mappings.h"
+#include "host/reclaim.h"
+#include "host/thrash.h"
+
+#define BUSY_TICK (4 * MILLISECOND)
+#define IDLE_TICK (100 * MILLISECOND)
+#define GROWTH_PER_MILLISECOND (4 * MIB)
+#define HOUSEKEEPING_INTERVAL SECOND
+
+/* Longer than a training step, so that frames stay for the next one. */
+#define IDLE_FRAMES_STAY (120 * SECOND)
+
+/* Frames that have been free for a whole period go back to the kernel. */
+static void return_idle_frames(uint64_t now)
+{
+    static uint64_t period_began, least_idle;
+    least_idle = min_u64(least_idle, frames_pooled() + bytes_in(UNIT_SPARE));
+    if (now - period_began < IDLE_FRAMES_STAY)
+        return;
+    reclaim_free_frames(least_idle);
+    spill_space_trim();
+    period_began = now;
+    least_idle = UINT64_MAX;
+}
+
+static void *run_monitor(void *unused)
+{
+    (void)unused;
+    uint64_t housekept_at = 0;
+    bool trimmed_code = false;
+    for (;;) {
+        uint64_t now = sys_now();
+        bool housekeeping = now - housekept_at > HOUSEKEEPING_INTERVAL;
+        lock_acquire(&pager.lock);
+        if (reclaim_is_stale())
+            reclaim_measure();
+        reclaim_shed(false);
+        thrash_watch();
+        return_idle_frames(now);
+        if (reclaim_store_is_full())
+            spill_space_trim();
+        if (housekeeping)
+            units_check();
+        bool spilling = reclaim_is_spilling();
+        uint64_t pause = reclaim_room() / GROWTH_PER_MILLISECOND * MILLISECOND;
+        lock_release(&pager.lock);
+
+        if (spilling && !trimmed_code)
+            mappings_drop_cold_code();
+        trimmed_code |= spilling;
+        mappings_watch_count();
+        if (housekeeping)
+            housekept_at = now;
+        sys_sleep(clamp_u64(pause, BUSY_TICK, IDLE_TICK));
+    }
+    return NULL;
+}
+
+void monitor_start_threads(void)
+{
+    int error = workers_start(&pager.workers);
+    if (!error)
+        error = sys_start_thread("overspill-watch", run_monitor, NULL);
+    if (error)
+        record_stop(STOP_NO_THREADS, (uint64_t)-error);
+}

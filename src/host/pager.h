@@ -1,0 +1,70 @@
+/*
+ * The host pager: large blocks at stable addresses, backed by as much RAM as the budget allows and
+ * by the store beyond that. This is all that the interposers in preload/ see of it.
+ */
+#pragma once
+
+#include "engine/record.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero until the first block is made. `bytes` is set last. */
+extern struct pager_range {
+    char *_Atomic start;
+    _Atomic size_t bytes;
+} pager_range;
+
+static inline bool pager_owns(const void *address)
+{
+    size_t bytes = pager_range.bytes;
+    return (uintptr_t)address - (uintptr_t)pager_range.start < bytes;
+}
+
+/* The least size worth offering to pager_allocate; SIZE_MAX while the pager takes nothing. */
+extern _Atomic size_t pager_threshold;
+
+/* Once, after job_attach. Reserves nothing and starts no thread. */
+void pager_init(void);
+
+enum pager_answer {
+    PAGER_ALLOCATED,
+    PAGER_DECLINED, /* ask the ordinary allocator */
+    PAGER_REFUSED,  /* RAM and disk together have no room */
+};
+
+enum pager_answer pager_allocate(size_t bytes, size_t alignment, bool zeroed, void **block);
+void pager_free(void *block);
+size_t pager_usable_size(const void *block);
+
+/* Changes a block's size without moving it, if that is possible. */
+bool pager_resize(void *block, size_t bytes);
+
+/* Memory that the pager does not manage may have grown: makes room for it. Cheap to call often. */
+void pager_check_budget(void);
+
+/*
+ * Keeps a range resident and accessible to the kernel until it is released. Both calls ignore
+ * memory that is not the pager's.
+ */
+void pager_hold(const void *address, size_t bytes, bool for_writing);
+void pager_release(const void *address, size_t bytes);
+
+/* How much of `bytes` of our memory one system call should hold at a time. */
+size_t pager_hold_limit(size_t bytes);
+
+/* Keeps a range resident until its block is freed. */
+void pager_pin(const void *address, size_t bytes);
+
+/* Makes whole pages read as zeros, as MADV_DONTNEED does. */
+void pager_zero(void *address, size_t bytes);
+
+/* Brings everything back and pages no more in this process. */
+void pager_stand_aside(enum stand_aside reason);
+
+/* For pthread_atfork. */
+void pager_before_fork(void);
+void pager_after_fork_in_parent(void);
+void pager_after_fork_in_child(void);

@@ -1,0 +1,99 @@
+/*
+ * A job works through memory in some number of streams: two for a copy, 800 for a softmax over 194
+ * planes on two threads. When a stream steps into its next unit, every other stream has taken
+ * about one step since it entered the last. So the faults in between count the streams.
+ */
+#include "host/pattern.h"
+
+#include "host/reclaim.h"
+
+enum {
+    MOST_STREAMS = 1 << 20,
+    EDGE_FRACTION = 4,       /* of a unit, within which a stream enters it */
+    READ_AHEAD_FRACTION = 6, /* of the allowance */
+    MOST_READ_AHEAD_BYTES = 32 * MIB,
+};
+
+static uint32_t clock_ticks;
+static uint32_t streams = 1;
+
+/* Rises slowly and falls fast, so that a few stray accesses do not cost the huge pages. */
+static void sample_streams(uint32_t sample)
+{
+    if (sample > streams)
+        streams = (uint32_t)min_u64(streams + 1, MOST_STREAMS);
+    else
+        streams -= (streams - sample + 15) / 16;
+}
+
+/* The unit at `address`, if the job has used it and it has not left since. */
+static const struct unit *unit_in_use(const char *address)
+{
+    if (!pager_owns(address) || !chunk_at(address)->live_pages)
+        return NULL;
+    const struct unit *unit = unit_at(address);
+    bool in_use = unit->state != UNIT_ABSENT && unit->state != UNIT_WANTED &&
+                  unit->state != UNIT_FETCHED && (unit->state != UNIT_LOADING || unit->entered);
+    return in_use ? unit : NULL;
+}
+
+static bool is_near_block_start(const char *address)
+{
+    const struct unit *piece = &pager.units[(size_t)(address - pager.base) / PIECE_BYTES];
+    return piece->block_pages || (piece > pager.units && piece[-1].block_pages);
+}
+
+enum entry pattern_observe(const char *address)
+{
+    const struct unit *unit = unit_at(address);
+    struct span span = unit_span(unit);
+    size_t offset = (size_t)(address - span.start);
+    size_t edge = span.bytes / EDGE_FRACTION;
+    clock_ticks = clock_ticks == UINT32_MAX ? 1 : clock_ticks + 1;
+
+    /* Back again, a little further on: it left before the job was done with it. */
+    if (unit->left_at && offset > unit->entry_offset && offset - unit->entry_offset < edge) {
+        sample_streams(clock_ticks - unit->entered);
+        if (offset - unit->entry_offset < PAGE_BYTES && clock_ticks - unit->entered < 4 * streams)
+            return ENTRY_SCATTERED;
+    }
+    const struct unit *origin = NULL;
+    if (offset < edge)
+        origin = unit_in_use(span.start - 1);
+    else if (offset >= span.bytes - edge)
+        origin = unit_in_use(span.start + span.bytes);
+    if (is_near_block_start(address))
+        return ENTRY_START;
+    if (!origin) {
+        sample_streams(MOST_STREAMS);
+        return ENTRY_SCATTERED;
+    }
+    if (origin->entered)
+        sample_streams(clock_ticks - origin->entered);
+    return origin < unit ? ENTRY_FORWARD : ENTRY_BACKWARD;
+}
+
+void pattern_mark(const char *address)
+{
+    struct unit *unit = unit_at(address);
+    unit->entered = clock_ticks;
+    unit->entry_offset = (uint32_t)(address - unit_span(unit).start);
+}
+
+enum grain pattern_grain(void)
+{
+    if (!reclaim_is_spilling() || streams * grain_bytes(GRAIN_HUGE) <= reclaim_allowance() / 4)
+        return GRAIN_HUGE;
+    if (streams * grain_bytes(GRAIN_MEDIUM) <= reclaim_allowance() / 3)
+        return GRAIN_MEDIUM;
+    return GRAIN_FINE;
+}
+
+unsigned pattern_depth(size_t unit_bytes)
+{
+    uint64_t each = reclaim_allowance() / READ_AHEAD_FRACTION / streams;
+    /* A single unit may go over its share: without it, every step would wait for the disk. */
+    if (each < unit_bytes)
+        return each >= unit_bytes / 4;
+    return (unsigned)(min_u64(each, MOST_READ_AHEAD_BYTES) / unit_bytes);
+}

@@ -1,0 +1,26 @@
+/*
+ * Reads the job's access pattern from its faults, to choose the grain and the depth of read-ahead.
+ * Needs the pager's lock.
+ */
+#pragma once
+
+#include "host/state.h"
+
+enum entry {
+    ENTRY_START,     /* at the beginning of a block */
+    ENTRY_FORWARD,   /* coming from the unit before */
+    ENTRY_BACKWARD,  /* coming from the unit after */
+    ENTRY_SCATTERED, /* most of the unit will probably not be used */
+};
+
+/* The job needs the unit at `address`, which it has not used since it was last brought in. */
+enum entry pattern_observe(const char *address);
+
+/* Notes on the unit that it has been entered there. Call after any change of grain. */
+void pattern_mark(const char *address);
+
+/* The largest grain at which all the places that the job works on fit into the allowance. */
+enum grain pattern_grain(void);
+
+/* How many units of this size to keep ahead of each of those places. */
+unsigned pattern_depth(size_t unit_bytes);

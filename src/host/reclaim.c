@@ -1,0 +1,323 @@
+/*
+ * There are no access bits to read, so age stands in for them. The oldest ACTIVE units are parked,
+ * and one that is still in use comes back through a cheap fault. What stays parked is written, and
+ * its frame is the next to be taken.
+ */
+#include "host/reclaim.h"
+
+#include "host/stall.h"
+
+/* As fractions of the allowance. */
+enum {
+    READY_FRACTION = 3,  /* kept free or clean, so that a burst of allocation need not wait */
+    GRACE_FRACTION = 16, /* parked and not yet written, so that what is in use can come back */
+};
+
+#define SPILLING_LASTS (30 * SECOND)
+#define WRITE_RETRY_PAUSE (200 * MILLISECOND)
+#define WRITE_PATIENCE SECOND
+#define FASTEST_GROWTH_PER_MILLISECOND (16 * MIB)
+
+static struct {
+    struct allowance allowance;
+    uint64_t limit;
+    _Atomic uint64_t stale_at; /* read without the lock, as a hint */
+    uint64_t spilled_at;
+    uint64_t
+        credit; /* writing ahead of need is earned by evictions, so a job at rest writes nothing */
+    unsigned starving; /* threads that wait for a write */
+    int write_error;
+    uint64_t first_failed_at, last_failed_at;
+} reclaim = {.limit = UINT64_MAX};
+
+static uint64_t held(void)
+{
+    return pager.framed + bytes_in(UNIT_PROMISED);
+}
+
+uint64_t reclaim_allowance(void)
+{
+    return min_u64(reclaim.allowance.bytes, reclaim.limit);
+}
+
+uint64_t reclaim_room(void)
+{
+    return minus(reclaim_allowance(), held());
+}
+
+static bool is_over(void)
+{
+    return held() > reclaim_allowance();
+}
+
+void reclaim_limit(uint64_t bytes)
+{
+    reclaim.limit = bytes;
+}
+
+void reclaim_measure(void)
+{
+    reclaim.allowance = budget_measure((struct holdings){
+        .pageable = pager.framed - pager.unfilled,
+        .promised = bytes_in(UNIT_PROMISED) + pager.unfilled,
+        .allocated = pager.allocated,
+    });
+    uint64_t milliseconds = clamp_u64(reclaim_room() / FASTEST_GROWTH_PER_MILLISECOND, 1, 100);
+    reclaim.stale_at = sys_now() + milliseconds * MILLISECOND;
+
+    /* Mid-sized blocks are quicker in the ordinary allocator, until they crowd the budget. */
+    if (!pager.standing_aside && reclaim.allowance.unpageable > job->settings.ram / 8)
+        pager_threshold = PIECE_BYTES;
+}
+
+bool reclaim_is_stale(void)
+{
+    return sys_now() >= reclaim.stale_at;
+}
+
+bool reclaim_is_spilling(void)
+{
+    return reclaim.spilled_at && sys_now() - reclaim.spilled_at < SPILLING_LASTS;
+}
+
+/* A promise that has been touched is counted twice: as promised, and as measured. */
+static void settle_touched_promises(void)
+{
+    if (!bytes_in(UNIT_PROMISED))
+        return;
+    for (uint64_t count = bytes_in(UNIT_PROMISED) / CHUNK_BYTES; count > 0; count--) {
+        struct unit *unit = oldest(UNIT_PROMISED);
+        if (chunk_is_held(unit_chunk(unit)) || unit_promise_touched(unit) != TOUCHED_NOWHERE)
+            unit_keep_promise(unit);
+        else
+            unit_move(unit, UNIT_PROMISED);
+    }
+    reclaim_measure();
+}
+
+static bool settle_all_promises(void)
+{
+    if (!bytes_in(UNIT_PROMISED))
+        return false;
+    settle_touched_promises();
+    if (reclaim_room() < CHUNK_BYTES) {
+        while (bytes_in(UNIT_PROMISED))
+            unit_withdraw_promise(oldest(UNIT_PROMISED));
+        reclaim_measure();
+    }
+    return true;
+}
+
+static uint64_t idle_bytes(void)
+{
+    return minus(reclaim_allowance() + frames_pooled() + bytes_in(UNIT_SPARE), held());
+}
+
+bool reclaim_fits(uint64_t bytes)
+{
+    if (reclaim_is_stale())
+        reclaim_measure();
+    if (bytes > idle_bytes() && bytes <= idle_bytes() + bytes_in(UNIT_PROMISED))
+        settle_touched_promises();
+    return bytes <= idle_bytes();
+}
+
+static bool destroy_free_frame(void)
+{
+    if (frames_shrink_pool())
+        return true;
+    if (!bytes_in(UNIT_SPARE))
+        return false;
+    unit_destroy_spare(oldest(UNIT_SPARE));
+    return true;
+}
+
+void reclaim_free_frames(uint64_t bytes)
+{
+    for (uint64_t goal = minus(pager.framed, bytes); pager.framed > goal && destroy_free_frame();)
+        continue;
+}
+
+static uint64_t ready_target(void)
+{
+    return reclaim_allowance() / READY_FRACTION;
+}
+
+static uint64_t ready_bytes(void)
+{
+    return minus(reclaim_allowance() + frames_pooled() + bytes_in(UNIT_SPARE) +
+                     bytes_in(UNIT_CLEAN) + bytes_in(UNIT_WRITING),
+                 held());
+}
+
+static void note_pressure(uint64_t bytes)
+{
+    reclaim.spilled_at = sys_now();
+    reclaim.credit = min_u64(reclaim.credit + 2 * bytes, ready_target());
+    if (!reclaim.allowance.yielding || !is_over() || reclaim.starving)
+        budget_press();
+}
+
+static bool park_oldest(void)
+{
+    for (uint64_t passed = 0; passed < bytes_in(UNIT_ACTIVE);) {
+        struct unit *unit = oldest(UNIT_ACTIVE);
+        if (!chunk_is_held(unit_chunk(unit)) && unit_park(unit))
+            return true;
+        passed += unit_span(unit).bytes;
+        unit_move(unit, UNIT_ACTIVE);
+    }
+    return false;
+}
+
+static bool evict_oldest(enum unit_state state)
+{
+    struct unit *unit = oldest(state);
+    if (!unit)
+        return false;
+    note_pressure(unit_span(unit).bytes);
+    unit_evict(unit);
+    if (ready_bytes() < ready_target())
+        workers_wake(&pager.workers);
+    return true;
+}
+
+bool reclaim_idle_frame(enum grain grain, struct frame *frame)
+{
+    if (frame_from_pool(grain, frame))
+        return true;
+    if (grain != GRAIN_HUGE || !bytes_in(UNIT_SPARE))
+        return false;
+    unit_pool_spare(newest(UNIT_SPARE)); /* the likeliest to be in the processor's cache */
+    return frame_from_pool(grain, frame);
+}
+
+bool reclaim_cheap_frame(enum grain grain, struct frame *frame)
+{
+    do {
+        if (!is_over() && reclaim_idle_frame(grain, frame))
+            return true;
+        if (reclaim_is_stale())
+            reclaim_measure();
+        if (reclaim_room() >= grain_bytes(grain)) {
+            *frame = frame_create(grain);
+            return true;
+        }
+    } while (destroy_free_frame() || settle_all_promises() || evict_oldest(UNIT_CLEAN));
+    return false;
+}
+
+bool reclaim_store_is_full(void)
+{
+    return reclaim.write_error != 0 && ready_bytes() < ready_target();
+}
+
+static void wait_for_writes(void)
+{
+    if (reclaim.write_error && reclaim.last_failed_at - reclaim.first_failed_at > WRITE_PATIENCE)
+        record_stop(STOP_WRITE_FAILED, (uint64_t)-reclaim.write_error);
+    reclaim.starving++;
+    note_pressure(0);
+    workers_wake(&pager.workers);
+    stall_wait(WRITE_RETRY_PAUSE);
+    reclaim.starving--;
+}
+
+/* One step toward a free frame, when none is cheap. False if nothing can be given up. */
+static bool make_way(void)
+{
+    if (!pager.has_threads)
+        return false;
+    if (!bytes_in(UNIT_DIRTY) && !bytes_in(UNIT_WRITING) && park_oldest())
+        return true;
+    if (reclaim.write_error && evict_oldest(UNIT_FETCHED))
+        return true;
+    if (bytes_in(UNIT_DIRTY) || bytes_in(UNIT_WRITING)) {
+        wait_for_writes();
+        return true;
+    }
+    return evict_oldest(UNIT_FETCHED);
+}
+
+struct frame reclaim_frame(enum grain grain)
+{
+    struct frame frame;
+    while (!reclaim_cheap_frame(grain, &frame)) {
+        if (make_way())
+            continue;
+        if (!pager.filling) {
+            /* All that is resident is held or pinned. Going over is better than hanging. */
+            return frame_create(grain);
+        }
+        stall_wait(EVENT_FOREVER);
+    }
+    return frame;
+}
+
+void reclaim_shed(bool wait)
+{
+    while (is_over()) {
+        if (destroy_free_frame() || settle_all_promises() || evict_oldest(UNIT_CLEAN))
+            continue;
+        if (!wait) {
+            workers_wake(&pager.workers);
+            return;
+        }
+        if (!make_way())
+            return;
+    }
+}
+
+void reclaim_everything(void)
+{
+    /* Bounded, as other threads may be bringing memory back in. */
+    for (uint64_t goal = pager.framed; goal > 0 && !reclaim.write_error;) {
+        uint64_t before = pager.framed;
+        if (destroy_free_frame())
+            goal = minus(goal, before - pager.framed);
+        else if (!evict_oldest(UNIT_CLEAN) && !make_way())
+            return;
+    }
+}
+
+struct unit *reclaim_next_write(void)
+{
+    if (reclaim.write_error && sys_now() - reclaim.last_failed_at < WRITE_RETRY_PAUSE)
+        return NULL;
+    uint64_t grace = reclaim_allowance() / GRACE_FRACTION;
+    for (;;) {
+        uint64_t coming = bytes_in(UNIT_CLEAN) + bytes_in(UNIT_WRITING) + frames_pooled() +
+                          bytes_in(UNIT_SPARE) + bytes_in(UNIT_PROMISED);
+        bool urgent = reclaim.starving || held() > reclaim_allowance() + coming;
+        if (!urgent && (reclaim.credit == 0 || ready_bytes() >= ready_target()))
+            return NULL;
+        if (bytes_in(UNIT_DIRTY) > grace || !park_oldest())
+            break;
+        if (reclaim.starving && bytes_in(UNIT_CLEAN))
+            event_wake_all(&pager.changed);
+    }
+    struct unit *unit = oldest(UNIT_DIRTY);
+    if (unit)
+        reclaim.credit = minus(reclaim.credit, unit_span(unit).bytes);
+    return unit;
+}
+
+void reclaim_write_ended(int error)
+{
+    if (error) {
+        reclaim.last_failed_at = sys_now();
+        if (!reclaim.write_error || !reclaim.starving)
+            reclaim.first_failed_at = reclaim.last_failed_at;
+    }
+    reclaim.write_error = error;
+    if (!error && is_over())
+        reclaim_shed(false);
+}
+
+void reclaim_after_fork_in_child(void)
+{
+    reclaim.starving = 0;
+    reclaim.credit = 0;
+    reclaim.write_error = 0;
+    reclaim.stale_at = 0;
+}

@@ -1,0 +1,48 @@
+/* Keeps the pager within its allowance and finds frames for it. Needs the pager's lock. */
+#pragma once
+
+#include "host/units.h"
+
+/* Measures the process and renews the allowance. */
+void reclaim_measure(void);
+
+/* Whether reclaim_measure is due. The only call here that needs no lock. */
+bool reclaim_is_stale(void);
+
+/* The most that frames and promises may come to, and how much of that is unused. */
+uint64_t reclaim_allowance(void);
+uint64_t reclaim_room(void);
+
+/* Whether `bytes` more can be had without spilling. */
+bool reclaim_fits(uint64_t bytes);
+
+/* Whether data has had to make way lately. */
+bool reclaim_is_spilling(void);
+
+/* A free frame that exists already; false if there is none. */
+bool reclaim_idle_frame(enum grain grain, struct frame *frame);
+
+/* A frame that can be had without waiting and without undoing read-ahead. */
+bool reclaim_cheap_frame(enum grain grain, struct frame *frame);
+
+/* A frame, whatever it takes. May release the lock to wait for the disk. */
+struct frame reclaim_frame(enum grain grain);
+
+/* Gives back what exceeds the allowance: what it can at once, or with `wait`, all of it. */
+void reclaim_shed(bool wait);
+
+/* Spills everything that can be spilled. May release the lock. */
+void reclaim_everything(void);
+
+/* Returns free frames to the kernel, up to `bytes`. */
+void reclaim_free_frames(uint64_t bytes);
+
+/* For workers: the unit to write now, or NULL; and how that went. */
+struct unit *reclaim_next_write(void);
+void reclaim_write_ended(int error);
+bool reclaim_store_is_full(void);
+
+/* Caps the allowance, for want of mappings; UINT64_MAX lifts the cap. */
+void reclaim_limit(uint64_t bytes);
+
+void reclaim_after_fork_in_child(void);

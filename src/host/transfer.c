@@ -1,0 +1,137 @@
+#include "host/transfer.h"
+
+#include "host/pattern.h"
+#include "host/reclaim.h"
+
+#include <string.h>
+
+enum { READ_ATTEMPTS = 3 };
+
+static void read_or_stop(const struct stored *pieces, size_t count, char *data)
+{
+    int error = 0;
+    for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+        error = store_read(pieces, count, data);
+        if (!error)
+            return;
+    }
+    record_stop(STOP_READ_FAILED, (uint64_t)-error);
+}
+
+void transfer_in(struct unit *unit, struct frame *frame)
+{
+    const struct stored *pieces = unit_stored(unit);
+    size_t count = unit_pieces(unit);
+    bool has_data = unit_has_stored_data(unit);
+    if (!has_data && !frame->fresh && !unit_chunk(unit)->zeroed)
+        return; /* malloc promises no contents, which is what makes recycling fast */
+
+    if (pager.backend->about_to_block)
+        pager.backend->about_to_block();
+    pager.filling += count * PIECE_BYTES;
+    lock_release(&pager.lock);
+    if (frame->fresh)
+        frame_populate(*frame);
+    if (has_data)
+        read_or_stop(pieces, count, frame_address(*frame));
+    else if (!frame->fresh)
+        memset(frame_address(*frame), 0, count * PIECE_BYTES);
+    lock_acquire(&pager.lock);
+    pager.filling -= count * PIECE_BYTES;
+    frame_filled(frame);
+}
+
+static bool starts_whole_chunk_block(const char *address)
+{
+    const struct unit *piece = &pager.units[(size_t)(address - pager.base) / PIECE_BYTES];
+    return piece->block_pages >= CHUNK_PAGES && piece->block_offset == 0 &&
+           (uintptr_t)address % CHUNK_BYTES == 0;
+}
+
+void transfer_read_ahead(const struct unit *unit, bool forward)
+{
+    struct span span = unit_span(unit);
+    uint64_t reach = pattern_depth(span.bytes) * span.bytes;
+    bool wanted = false;
+    while (reach > 0 && pager.has_threads) {
+        char *boundary = forward ? span.start + span.bytes : span.start;
+        char *address = forward ? boundary : boundary - 1;
+        if (!pager_owns(address) || !chunk_at(address)->live_pages ||
+            starts_whole_chunk_block(boundary))
+            break;
+        struct chunk *chunk = chunk_at(address);
+        if (chunk->present == 0)
+            chunk->grain = (uint8_t)pattern_grain();
+        struct unit *next = unit_at(address);
+        span = unit_span(next);
+        reach = minus(reach, span.bytes);
+        if (next->state == UNIT_ABSENT && unit_has_stored_data(next)) {
+            unit_move(next, UNIT_WANTED);
+            wanted = true;
+        }
+    }
+    if (wanted)
+        workers_wake(&pager.workers);
+}
+
+static bool fetch_next(void)
+{
+    /* Guesses that have not been used by now were wrong, and must not pile up. */
+    while (bytes_in(UNIT_FETCHED) > reclaim_allowance() / 3)
+        unit_evict(oldest(UNIT_FETCHED));
+    while (bytes_in(UNIT_WANTED) > reclaim_allowance() / 3)
+        unit_move(oldest(UNIT_WANTED), UNIT_ABSENT);
+
+    struct unit *unit = oldest(UNIT_WANTED);
+    struct frame frame;
+    if (!unit || !reclaim_cheap_frame(unit_chunk(unit)->grain, &frame))
+        return false;
+    unit_move(unit, UNIT_LOADING);
+    if (bytes_in(UNIT_WANTED))
+        workers_wake(&pager.workers);
+    transfer_in(unit, &frame);
+    unit->slot = frame.slot;
+    unit->dirty = unit->degraded = false;
+    unit_move(unit, UNIT_FETCHED);
+    return true;
+}
+
+static bool write_next(void *scratch)
+{
+    struct unit *unit = reclaim_next_write();
+    if (!unit)
+        return false;
+    struct stored *pieces = unit_stored(unit);
+    size_t count = unit_pieces(unit);
+    const char *data = frame_address(unit_frame(unit));
+    bool known_dirty = unit->dirty;
+    unit_move(unit, UNIT_WRITING);
+    workers_wake(&pager.workers);
+    lock_release(&pager.lock);
+
+    int error = 0;
+    if (known_dirty || !store_matches(pieces, count, data)) {
+        store_release(pieces, count);
+        error = store_write(pieces, count, data, scratch);
+    }
+    if (store_holds_data(pieces, count))
+        record_notice(NOTICE_SPILLING, 0, 0, 0);
+
+    lock_acquire(&pager.lock);
+    unit->dirty = error != 0;
+    unit_move(unit, error ? UNIT_DIRTY : UNIT_CLEAN);
+    reclaim_write_ended(error);
+    return true;
+}
+
+bool transfer_work(void *scratch)
+{
+    lock_acquire(&pager.lock);
+    /* A fork waits for the loads under way, and those may be waiting for a write. */
+    bool worked = pager.forking ? bytes_in(UNIT_LOADING) && write_next(scratch)
+                                : fetch_next() || write_next(scratch);
+    lock_release(&pager.lock);
+    if (worked)
+        event_wake_all(&pager.changed);
+    return worked;
+}

@@ -1,0 +1,188 @@
+/* The malloc family: large blocks go to the pager, and the rest to whichever allocator is next. */
+#include "host/pager.h"
+#include "preload/bootstrap.h"
+#include "preload/callers.h"
+#include "preload/wrap.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CALLER __builtin_return_address(0)
+
+enum { BYTES_BETWEEN_CHECKS = 512 * 1024, DEFAULT_ALIGNMENT = 16 };
+
+/* Small blocks are not paged, but they count, so paged memory must make way for them. */
+static inline void count_unmanaged(size_t bytes)
+{
+    static THREAD_LOCAL size_t since_check;
+    since_check += bytes + DEFAULT_ALIGNMENT;
+    if (since_check >= BYTES_BETWEEN_CHECKS) {
+        since_check = 0;
+        pager_check_budget();
+    }
+}
+
+static inline bool is_for_pager(size_t bytes, const void *caller)
+{
+    return bytes >= atomic_load_explicit(&pager_threshold, memory_order_relaxed) &&
+           !caller_is_exempt(caller);
+}
+
+/* False if the next allocator is to serve the request. */
+static inline bool serve(size_t bytes, size_t alignment, bool zeroed, const void *caller,
+                         void **block)
+{
+    if (bootstrap_depth && alignment <= DEFAULT_ALIGNMENT) {
+        *block = bootstrap_allocate(bytes);
+        return true;
+    }
+    bool valid_alignment = alignment && (alignment & (alignment - 1)) == 0;
+    if (is_for_pager(bytes, caller) && valid_alignment) {
+        enum pager_answer answer = pager_allocate(bytes, alignment, zeroed, block);
+        if (answer == PAGER_REFUSED)
+            errno = ENOMEM;
+        if (answer != PAGER_DECLINED)
+            return true;
+    }
+    count_unmanaged(bytes);
+    return false;
+}
+
+static inline void *allocate(size_t bytes, const void *caller)
+{
+    void *block;
+    return serve(bytes, DEFAULT_ALIGNMENT, false, caller, &block) ? block : NEXT(malloc)(bytes);
+}
+
+EXPORT void *malloc(size_t bytes)
+{
+    return allocate(bytes, CALLER);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    size_t bytes;
+    void *block;
+    if (!__builtin_mul_overflow(count, size, &bytes) &&
+        serve(bytes, DEFAULT_ALIGNMENT, true, CALLER, &block))
+        return block;
+    return NEXT(calloc)(count, size);
+}
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
+{
+    void *block;
+    if (alignment < sizeof(void *) || !serve(bytes, alignment, false, CALLER, &block))
+        return NEXT(posix_memalign)(result, alignment, bytes);
+    if (!block)
+        return ENOMEM;
+    *result = block;
+    return 0;
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t bytes)
+{
+    void *block;
+    return serve(bytes, alignment, false, CALLER, &block) ? block
+                                                          : NEXT(aligned_alloc)(alignment, bytes);
+}
+
+EXPORT void *memalign(size_t alignment, size_t bytes)
+{
+    void *block;
+    return serve(bytes, alignment, false, CALLER, &block) ? block
+                                                          : NEXT(memalign)(alignment, bytes);
+}
+
+EXPORT void *valloc(size_t bytes)
+{
+    void *block;
+    return serve(bytes, PAGE_BYTES, false, CALLER, &block) ? block : NEXT(valloc)(bytes);
+}
+
+EXPORT void *pvalloc(size_t bytes)
+{
+    void *block;
+    return serve(bytes, PAGE_BYTES, false, CALLER, &block) ? block : NEXT(pvalloc)(bytes);
+}
+
+static inline void release(void *block)
+{
+    if (pager_owns(block))
+        pager_free(block);
+    else if (block && !bootstrap_owns(block) && !bootstrap_depth)
+        NEXT(free)(block);
+}
+
+EXPORT void free(void *block)
+{
+    release(block);
+}
+
+/* C23's forms, which a newer libc would not pass through free. */
+EXPORT void free_sized(void *block, size_t bytes);
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t bytes);
+
+void free_sized(void *block, size_t bytes)
+{
+    (void)bytes;
+    release(block);
+}
+
+void free_aligned_sized(void *block, size_t alignment, size_t bytes)
+{
+    (void)alignment;
+    (void)bytes;
+    release(block);
+}
+
+static size_t usable_size(void *block)
+{
+    if (pager_owns(block))
+        return pager_usable_size(block);
+    return bootstrap_owns(block) ? bootstrap_size(block) : NEXT(malloc_usable_size)(block);
+}
+
+EXPORT size_t malloc_usable_size(void *block)
+{
+    return usable_size(block);
+}
+
+static void *reallocate(void *block, size_t bytes, const void *caller)
+{
+    if (!block)
+        return allocate(bytes, caller);
+    bool ours = pager_owns(block) || bootstrap_owns(block);
+    if (!ours && !is_for_pager(bytes, caller)) {
+        count_unmanaged(bytes);
+        return NEXT(realloc)(block, bytes);
+    }
+    if (bytes == 0) {
+        release(block);
+        return NULL;
+    }
+    if (pager_owns(block) && !caller_is_exempt(caller) && pager_resize(block, bytes))
+        return block;
+    void *moved = allocate(bytes, caller);
+    if (moved) {
+        memcpy(moved, block, min_u64(bytes, usable_size(block)));
+        release(block);
+    }
+    return moved;
+}
+
+EXPORT void *realloc(void *block, size_t bytes)
+{
+    return reallocate(block, bytes, CALLER);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    size_t bytes;
+    if (!__builtin_mul_overflow(count, size, &bytes))
+        return reallocate(block, bytes, CALLER);
+    errno = ENOMEM;
+    return NULL;
+}

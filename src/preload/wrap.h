@@ -1,0 +1,28 @@
+/* What every wrapper needs: to be exported, and to find the function that it stands in front of. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+struct __attribute__((aligned(32))) next_symbol {
+    void *_Atomic address;
+    const char *name;
+    const char *version; /* NULL for the default one */
+};
+
+void *next_resolve(struct next_symbol *symbol);
+
+/* Resolves them all, as dlsym is not safe later in a signal handler or a vfork child. */
+void next_resolve_all(void);
+
+#define NEXT_VERSION(function, wanted)                                                             \
+    __extension__({                                                                                \
+        static struct next_symbol symbol                                                           \
+            __attribute__((section("next_symbols"), used)) = {NULL, #function, wanted};            \
+        void *next = atomic_load_explicit(&symbol.address, memory_order_relaxed);                  \
+        (__typeof__(&(function)))(next ? next : next_resolve(&symbol));                            \
+    })
+#define NEXT(function) NEXT_VERSION(function, NULL)
