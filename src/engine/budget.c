@@ -3,7 +3,7 @@
 #include "base/sys.h"
 #include "engine/job.h"
 
-/* Growth in file pages counts as code up to here, until the launcher has looked at it. */
+/* New file pages that could be data count as code up to here, until the launcher has looked. */
 #define UNCLASSIFIED_FILE_BYTES (16 * MIB)
 
 /* A process may always hold this much, so that it can make progress without waiting. */
@@ -22,7 +22,7 @@ static void clear_figures(struct account *account)
 {
     account->resident = account->measured_at = 0;
     account->pageable = account->promised = account->asked = 0;
-    account->disk = account->pressed_at = 0;
+    account->mapped = account->disk = account->pressed_at = 0;
     account->code = account->discount = 0;
 }
 
@@ -75,10 +75,12 @@ static struct residency read_residency(void)
 bool budget_join_after_fork(void)
 {
     uint64_t code = self->code;
+    uint64_t mapped = self->mapped;
     descriptor_close(&status_file);
     bool joined = budget_join();
     /* Everything inherited is shared, and the parent goes on paying for it. */
     self->code = code;
+    self->mapped = mapped;
     self->discount = read_residency().anonymous;
     return joined;
 }
@@ -86,6 +88,7 @@ bool budget_join_after_fork(void)
 static uint64_t own_bytes(const struct account *account, const struct residency *residency)
 {
     uint64_t code = min_u64(residency->file, account->code + UNCLASSIFIED_FILE_BYTES);
+    code = max_u64(code, minus(residency->file, account->mapped));
     return residency->anonymous + residency->shared + code;
 }
 
@@ -174,6 +177,12 @@ struct allowance budget_measure(struct holdings holdings)
     }
     allowance.bytes = max_u64(allowance.bytes, LEAST_ALLOWANCE);
     return allowance;
+}
+
+void budget_note_mapped_file(uint64_t bytes)
+{
+    if (self)
+        self->mapped += bytes;
 }
 
 void budget_press(void)

@@ -24,6 +24,7 @@ struct account {
     _Atomic uint64_t pageable;   /* the part of `resident` that can be spilled */
     _Atomic uint64_t promised;   /* not resident yet, but may become so without asking */
     _Atomic uint64_t asked;      /* allocated, wherever it is now */
+    _Atomic uint64_t mapped;     /* bytes of files that it has mapped itself, resident or not */
     _Atomic uint64_t disk;       /* size of its spill file */
     _Atomic uint64_t pressed_at; /* when it last had to spill to make room for itself */
 
@@ -54,6 +55,9 @@ bool budget_join_after_fork(void);
 
 /* Measures this process and publishes the result. Calls must not overlap. */
 struct allowance budget_measure(struct holdings holdings);
+
+/* The job has mapped a file, whose pages may from now on be taken for data and not for code. */
+void budget_note_mapped_file(uint64_t bytes);
 
 /* Says that this process is short of memory, so that idle ones give way. */
 void budget_press(void);

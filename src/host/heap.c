@@ -33,9 +33,14 @@ bool heap_init(void)
            extent_map_init(&whole.map, (uint32_t)(half / CHUNK_BYTES - 1));
 }
 
+bool heap_is_packed(const char *address)
+{
+    return address < whole.base;
+}
+
 static struct heap *heap_of(const char *block)
 {
-    return block < whole.base ? &packed : &whole;
+    return heap_is_packed(block) ? &packed : &whole;
 }
 
 static uint32_t cell_of(const struct heap *heap, const char *address)

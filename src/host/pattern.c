@@ -80,6 +80,17 @@ void pattern_mark(const char *address)
     unit->entry_offset = (uint32_t)(address - unit_span(unit).start);
 }
 
+void pattern_mark_fetched(struct unit *unit)
+{
+    unit->fetched = clock_ticks;
+}
+
+bool pattern_was_wrong_about(const struct unit *fetched)
+{
+    return clock_ticks - fetched->fetched >
+           4 * streams * (pattern_depth(unit_span(fetched).bytes) + 1) + 64;
+}
+
 enum grain pattern_grain(void)
 {
     if (!reclaim_is_spilling() || streams * grain_bytes(GRAIN_HUGE) <= reclaim_allowance() / 4)

@@ -19,6 +19,10 @@ enum entry pattern_observe(const char *address);
 /* Notes on the unit that it has been entered there. Call after any change of grain. */
 void pattern_mark(const char *address);
 
+/* Notes the time on a unit that has been read ahead, and tells whether its turn has long passed. */
+void pattern_mark_fetched(struct unit *unit);
+bool pattern_was_wrong_about(const struct unit *fetched);
+
 /* The largest grain at which all the places that the job works on fit into the allowance. */
 enum grain pattern_grain(void);
 

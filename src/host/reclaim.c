@@ -5,6 +5,7 @@
  */
 #include "host/reclaim.h"
 
+#include "host/pattern.h"
 #include "host/stall.h"
 
 /* As fractions of the allowance. */
@@ -24,7 +25,7 @@ static struct {
     _Atomic uint64_t stale_at; /* read without the lock, as a hint */
     uint64_t spilled_at;
     uint64_t
-        credit; /* writing ahead of need is earned by evictions, so a job at rest writes nothing */
+        credit; /* evictions earn the right to park ahead of need, so a job at rest stays put */
     unsigned starving; /* threads that wait for a write */
     int write_error;
     uint64_t first_failed_at, last_failed_at;
@@ -162,8 +163,10 @@ static bool park_oldest(void)
 {
     for (uint64_t passed = 0; passed < bytes_in(UNIT_ACTIVE);) {
         struct unit *unit = oldest(UNIT_ACTIVE);
-        if (!chunk_is_held(unit_chunk(unit)) && unit_park(unit))
+        if (!chunk_is_held(unit_chunk(unit)) && unit_park(unit)) {
+            reclaim.credit = minus(reclaim.credit, unit_span(unit).bytes);
             return true;
+        }
         passed += unit_span(unit).bytes;
         unit_move(unit, UNIT_ACTIVE);
     }
@@ -180,6 +183,12 @@ static bool evict_oldest(enum unit_state state)
     if (ready_bytes() < ready_target())
         workers_wake(&pager.workers);
     return true;
+}
+
+static bool evict_coldest(void)
+{
+    const struct unit *fetched = oldest(UNIT_FETCHED);
+    return evict_oldest(fetched && pattern_was_wrong_about(fetched) ? UNIT_FETCHED : UNIT_CLEAN);
 }
 
 bool reclaim_idle_frame(enum grain grain, struct frame *frame)
@@ -203,7 +212,7 @@ bool reclaim_cheap_frame(enum grain grain, struct frame *frame)
             *frame = frame_create(grain);
             return true;
         }
-    } while (destroy_free_frame() || settle_all_promises() || evict_oldest(UNIT_CLEAN));
+    } while (destroy_free_frame() || settle_all_promises() || evict_coldest());
     return false;
 }
 
@@ -257,7 +266,7 @@ struct frame reclaim_frame(enum grain grain)
 void reclaim_shed(bool wait)
 {
     while (is_over()) {
-        if (destroy_free_frame() || settle_all_promises() || evict_oldest(UNIT_CLEAN))
+        if (destroy_free_frame() || settle_all_promises() || evict_coldest())
             continue;
         if (!wait) {
             workers_wake(&pager.workers);
@@ -288,18 +297,19 @@ struct unit *reclaim_next_write(void)
     for (;;) {
         uint64_t coming = bytes_in(UNIT_CLEAN) + bytes_in(UNIT_WRITING) + frames_pooled() +
                           bytes_in(UNIT_SPARE) + bytes_in(UNIT_PROMISED);
-        bool urgent = reclaim.starving || held() > reclaim_allowance() + coming;
-        if (!urgent && (reclaim.credit == 0 || ready_bytes() >= ready_target()))
+        bool urgent =
+            (reclaim.starving && !bytes_in(UNIT_CLEAN)) || held() > reclaim_allowance() + coming;
+        if (!urgent && ready_bytes() >= ready_target())
             return NULL;
-        if (bytes_in(UNIT_DIRTY) > grace || !park_oldest())
-            break;
+        if (bytes_in(UNIT_DIRTY) > grace)
+            return oldest(UNIT_DIRTY);
+        if (!urgent && reclaim.credit == 0)
+            return NULL;
+        if (!park_oldest())
+            return urgent ? oldest(UNIT_DIRTY) : NULL;
         if (reclaim.starving && bytes_in(UNIT_CLEAN))
             event_wake_all(&pager.changed);
     }
-    struct unit *unit = oldest(UNIT_DIRTY);
-    if (unit)
-        reclaim.credit = minus(reclaim.credit, unit_span(unit).bytes);
-    return unit;
 }
 
 void reclaim_write_ended(int error)

@@ -69,6 +69,7 @@ struct unit {
     uint32_t slot;           /* of its parked frame */
     uint32_t block_pages;    /* the size of the block that starts in this piece, if one does */
     uint32_t entered;        /* pattern.c's clock when it was last brought in for use */
+    uint32_t fetched;        /* the same when it was last read ahead */
     uint32_t entry_offset;   /* where the job touched it then */
     uint32_t left_at;        /* seconds on the monotonic clock at its last eviction, or 0 */
     uint16_t version;

@@ -1,11 +1,14 @@
 #include "host/transfer.h"
 
+#include "host/heap.h"
 #include "host/pattern.h"
 #include "host/reclaim.h"
 
 #include <string.h>
 
 enum { READ_ATTEMPTS = 3 };
+
+#define PACKED_REACH_BYTES (2 * CHUNK_BYTES)
 
 static void read_or_stop(const struct stored *pieces, size_t count, char *data)
 {
@@ -43,9 +46,8 @@ void transfer_in(struct unit *unit, struct frame *frame)
 
 static bool starts_whole_chunk_block(const char *address)
 {
-    const struct unit *piece = &pager.units[(size_t)(address - pager.base) / PIECE_BYTES];
-    return piece->block_pages >= CHUNK_PAGES && piece->block_offset == 0 &&
-           (uintptr_t)address % CHUNK_BYTES == 0;
+    return !heap_is_packed(address) &&
+           pager.units[(size_t)(address - pager.base) / PIECE_BYTES].block_pages;
 }
 
 void transfer_read_ahead(const struct unit *unit, bool forward)
@@ -59,6 +61,9 @@ void transfer_read_ahead(const struct unit *unit, bool forward)
         if (!pager_owns(address) || !chunk_at(address)->live_pages ||
             starts_whole_chunk_block(boundary))
             break;
+        /* The job may go on into the next packed block, but that is no more than a guess. */
+        if (heap_is_packed(address))
+            reach = min_u64(reach, PACKED_REACH_BYTES);
         struct chunk *chunk = chunk_at(address);
         if (chunk->present == 0)
             chunk->grain = (uint8_t)pattern_grain();
@@ -76,7 +81,7 @@ void transfer_read_ahead(const struct unit *unit, bool forward)
 
 static bool fetch_next(void)
 {
-    /* Guesses that have not been used by now were wrong, and must not pile up. */
+    /* Guesses must not pile up. */
     while (bytes_in(UNIT_FETCHED) > reclaim_allowance() / 3)
         unit_evict(oldest(UNIT_FETCHED));
     while (bytes_in(UNIT_WANTED) > reclaim_allowance() / 3)
@@ -92,6 +97,7 @@ static bool fetch_next(void)
     transfer_in(unit, &frame);
     unit->slot = frame.slot;
     unit->dirty = unit->degraded = false;
+    pattern_mark_fetched(unit);
     unit_move(unit, UNIT_FETCHED);
     return true;
 }

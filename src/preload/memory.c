@@ -1,5 +1,6 @@
 /* Calls that change the mapping under one of our blocks. */
 #include "base/sys.h"
+#include "engine/budget.h"
 #include "host/pager.h"
 #include "preload/wrap.h"
 
@@ -91,7 +92,10 @@ EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd
 {
     if (flags & MAP_FIXED)
         pager_pin(address, bytes);
-    return NEXT(mmap)(address, bytes, protection, flags, fd, offset);
+    void *mapping = NEXT(mmap)(address, bytes, protection, flags, fd, offset);
+    if (mapping != MAP_FAILED && !(flags & MAP_ANONYMOUS))
+        budget_note_mapped_file(bytes);
+    return mapping;
 }
 
 EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
