@@ -51,26 +51,27 @@ enum entry pattern_observe(const char *address)
     size_t edge = span.bytes / EDGE_FRACTION;
     clock_ticks = clock_ticks == UINT32_MAX ? 1 : clock_ticks + 1;
 
-    /* Back again, a little further on: it left before the job was done with it. */
-    if (unit->left_at && offset > unit->entry_offset && offset - unit->entry_offset < edge) {
-        sample_streams(clock_ticks - unit->entered);
-        if (offset - unit->entry_offset < PAGE_BYTES && clock_ticks - unit->entered < 4 * streams)
-            return ENTRY_SCATTERED;
-    }
     const struct unit *origin = NULL;
     if (offset < edge)
         origin = unit_in_use(span.start - 1);
     else if (offset >= span.bytes - edge)
         origin = unit_in_use(span.start + span.bytes);
-    if (is_near_block_start(address))
-        return ENTRY_START;
-    if (!origin) {
-        sample_streams(MOST_STREAMS);
-        return ENTRY_SCATTERED;
+    enum entry entry = is_near_block_start(address) ? ENTRY_START
+                       : !origin                    ? ENTRY_SCATTERED
+                       : origin < unit              ? ENTRY_FORWARD
+                                                    : ENTRY_BACKWARD;
+
+    /* Back again, a little further on: it left before the job was done with it. */
+    if (unit->left_at && offset > unit->entry_offset && offset - unit->entry_offset < PAGE_BYTES) {
+        uint32_t interval = clock_ticks - unit->entered;
+        sample_streams(interval);
+        return interval < 2 * streams ? ENTRY_SCATTERED : entry;
     }
-    if (origin->entered)
+    if (entry == ENTRY_SCATTERED)
+        sample_streams(MOST_STREAMS);
+    else if (entry != ENTRY_START && origin->entered)
         sample_streams(clock_ticks - origin->entered);
-    return origin < unit ? ENTRY_FORWARD : ENTRY_BACKWARD;
+    return entry;
 }
 
 void pattern_mark(const char *address)

@@ -39,7 +39,7 @@ struct protect_request {
 #define IOCTL_MOVE _IOWR(UFFDIO, 0x05, struct move_request)
 #define IOCTL_PROTECT _IOWR(UFFDIO, 0x06, struct protect_request)
 
-enum { SERVER_COUNT = 4, POLL_MILLISECONDS = 1000 };
+enum { SERVER_COUNT = 4, MOVE_ATTEMPTS = 20, POLL_MILLISECONDS = 1000 };
 
 static const struct fault_client *client;
 static struct descriptor faults;
@@ -241,10 +241,36 @@ static int move(size_t *done, char *target, struct span source, bool source_is_w
     return move_from(done, target, source);
 }
 
-static int map(struct span target, char *frame, bool writable)
+static int copy_from(size_t done, char *target, struct span source)
+{
+    while (done < source.bytes) {
+        struct uffdio_copy request = {(uintptr_t)target + done, (uintptr_t)source.start + done,
+                                      source.bytes - done, UFFDIO_COPY_MODE_DONTWAKE, 0};
+        long result = control(UFFDIO_COPY, &request);
+        if (request.copy > 0)
+            done += (size_t)request.copy;
+        if (result != 0 && result != -EAGAIN)
+            return (int)result;
+    }
+    return (int)SYS(SYS_madvise, source.start, source.bytes, MADV_DONTNEED);
+}
+
+/* Direct I/O lets go of a frame a moment after it has returned, so a refusal here is brief. */
+static int move_in(char *target, struct span frame)
 {
     size_t done = 0;
-    int error = move(&done, target.start, (struct span){frame, target.bytes}, false);
+    for (int attempt = 0; attempt < MOVE_ATTEMPTS; attempt++) {
+        int error = move(&done, target, frame, false);
+        if (error != -EBUSY)
+            return error;
+        sys_sleep(MILLISECOND / 10);
+    }
+    return copy_from(done, target, frame);
+}
+
+static int map(struct span target, char *frame, bool writable)
+{
+    int error = move_in(target.start, (struct span){frame, target.bytes});
     /* Another thread can write between these two calls; hence no `sees_every_write`. */
     return error || writable ? error : set_protection(target, PROTECT_ON);
 }
@@ -255,9 +281,7 @@ static int unmap(struct span source, char *frame)
     int error = move(&done, frame, source, true);
     if (error != -EBUSY && error != -EINVAL) /* EINVAL: the job has locked or protected a part */
         return error;
-    size_t returned = 0;
-    error = move(&returned, source.start, (struct span){frame, done}, false);
-    return error ? -EIO : -EBUSY;
+    return move_in(source.start, (struct span){frame, done}) ? -EIO : -EBUSY;
 }
 
 static void before_fork(void)

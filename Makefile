@@ -1,0 +1,68 @@
+# Shortcuts; CMake does the building.
+
+VENV ?= .venv
+PYTHON := $(VENV)/bin/python
+JOBS := $(shell nproc)
+C_FILES = $(shell find src tests -name '*.[ch]')
+MAKEFLAGS += --no-print-directory
+
+# $(call build,FOLDER,CMAKE OPTIONS)
+build = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+CHECKED := -DOVERSPILL_TESTS=ON -DCMAKE_BUILD_TYPE=Debug
+ASAN := address,undefined
+
+.PHONY: all setup packages checked test test-c test-python lint format demo bench clean
+
+all:
+	@$(call build,build)
+
+setup: $(VENV)/installed packages
+
+packages:
+	@scripts/install-packages
+
+$(VENV)/installed: requirements-dev.txt | packages
+	test -x $(PYTHON) || python3 -m venv $(VENV)
+	$(PYTHON) -m pip install -q -r $<
+	@touch $@
+
+# Optimised, with the invariant checks left in.
+checked: packages
+	@$(call build,build/check,$(CHECKED) -DCMAKE_C_FLAGS=-O2)
+
+test: test-c test-python
+
+# Address randomisation is off because older sanitizers do not start with a new kernel's.
+test-c: checked
+	@$(call build,build/asan,$(CHECKED) -DOVERSPILL_SANITIZE=$(ASAN))
+	@$(call build,build/tsan,$(CHECKED) -DOVERSPILL_SANITIZE=thread)
+	@fixed=$$(setarch -R true 2>/dev/null && echo setarch -R); \
+	for folder in check asan tsan; do \
+	    (cd build/$$folder && TSAN_OPTIONS=halt_on_error=1 $$fixed ctest --output-on-failure) || exit; \
+	done
+
+test-python: checked setup
+	$(PYTHON) -m pytest -q
+
+lint: checked setup
+	@scripts/install-packages clang-format clang-tidy
+	clang-format --dry-run -Werror $(C_FILES)
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build/check
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+format: setup
+	clang-format -i $(C_FILES)
+	$(PYTHON) -m ruff format .
+
+demo: setup
+	@$(MAKE) all
+	$(PYTHON) bench/demo.py
+
+bench: setup
+	@$(MAKE) all
+	$(PYTHON) bench/host.py $(ARGS)
+
+clean:
+	rm -rf build

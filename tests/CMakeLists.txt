@@ -1,0 +1,28 @@
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_LIBRARY)
+  message(FATAL_ERROR "cmocka is missing: run 'make setup', or install libcmocka-dev")
+endif()
+include_directories(.)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE cli ${CMOCKA_LIBRARY})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
+
+if(OVERSPILL_SANITIZE)
+  return()
+endif()
+
+# Ordinary programs, which know nothing of Overspill; pytest runs them under it.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c tools/*.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE -fno-builtin -D_FORTIFY_SOURCE=2)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ../programs)
+endforeach()

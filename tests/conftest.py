@@ -1,0 +1,44 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, Overspill
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """A copy of the build, on a real disk and where an ordinary user can reach it."""
+    with tempfile.TemporaryDirectory(prefix="overspill-test-", dir="/var/tmp") as name:
+        Path(name).chmod(0o755)
+        for part in ("bin", "lib", "programs"):
+            shutil.copytree(BUILD / part, Path(name) / part, symlinks=True)
+        yield Path(name)
+
+
+@pytest.fixture
+def overspill(prefix):
+    with tempfile.TemporaryDirectory(dir=prefix) as name:
+        Path(name).chmod(0o777)
+        yield Overspill(prefix, Path(name))
+
+
+def set_up_for(overspill, setting):
+    if setting in ("container", "old-kernel"):
+        overspill.wrapper = [overspill.program("confine"), setting]
+        return overspill
+    overspill.variables["OVERSPILL_FAULTS"] = setting
+    if "not available here" in overspill.call("run", "true").stderr:
+        pytest.skip(f"{setting} is not available to this user")
+    return overspill
+
+
+@pytest.fixture(params=["signal", "userfaultfd"])
+def each_backend(overspill, request):
+    return set_up_for(overspill, request.param)
+
+
+@pytest.fixture(params=["userfaultfd", "container", "old-kernel"])
+def everywhere(overspill, request):
+    """The last two are an ordinary user's, and must find the signal back end by probing."""
+    return set_up_for(overspill, request.param)

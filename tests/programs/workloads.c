@@ -1,0 +1,127 @@
+/* Access patterns whose cost the tests measure. */
+#include "programs/program.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <time.h>
+
+static void fits(void)
+{
+    for (uint64_t round = 0; round < 20; round++) {
+        char *block = round % 2 ? calloc(24, MIB) : malloc(24 * MIB);
+        fill(block, 24 * MIB, round);
+        free(block);
+    }
+}
+
+static void untouched(void)
+{
+    char *blocks[] = {malloc(300 * MIB), calloc(300, MIB)};
+    char *small = filled(24 * MIB, 1);
+    REQUIRE(blocks[0] && blocks[1] && holds(small, 24 * MIB, 1));
+    free(small);
+    free(blocks[0]);
+    free(blocks[1]);
+}
+
+static void zeros(void)
+{
+    char *block = malloc(3 * LARGE);
+    memset(block, 0, 3 * LARGE);
+    REQUIRE(is_zero(block, 3 * LARGE));
+    free(block);
+}
+
+static void half_zeros(void)
+{
+    uint32_t *words = (uint32_t *)malloc(2 * LARGE);
+    for (size_t i = 0; i < 2 * LARGE / 4; i++)
+        words[i] = random_mix(i) & 1 ? (uint32_t)i : 0;
+    for (size_t i = 0; i < 2 * LARGE / 4; i++)
+        REQUIRE(words[i] == (random_mix(i) & 1 ? (uint32_t)i : 0));
+    free(words);
+}
+
+static void write_once_read_often(void)
+{
+    char *block = filled(2 * LARGE, 1);
+    for (int round = 0; round < 4; round++)
+        REQUIRE(holds(block, 2 * LARGE, 1));
+    free(block);
+}
+
+/* Like a softmax: every plane at once. Each would pin a whole chunk, were chunks not split. */
+static void sum_planes(size_t planes, size_t plane_words)
+{
+    uint64_t *words = (uint64_t *)filled(planes * plane_words * 8, 1);
+    for (size_t at = 0; at < plane_words; at++)
+        for (size_t plane = 0; plane < planes; plane++)
+            REQUIRE(words[plane * plane_words + at] == word_of(1, plane * plane_words + at));
+    free(words);
+}
+
+static void planes(void)
+{
+    sum_planes(100, 3000000 / 8);
+}
+
+static void planes_of_one_chunk(void)
+{
+    sum_planes(150, 2 * MIB / 8);
+}
+
+static double seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Reads only, so that it wears no disk. */
+static void random_reads_for_70_seconds(void)
+{
+    uint64_t *words = (uint64_t *)filled(3 * LARGE, 1);
+    uint64_t seed = 1;
+    for (double end = seconds() + 70; seconds() < end;) {
+        size_t index = random_below(&seed, 3 * LARGE / 8);
+        REQUIRE(words[index] == word_of(1, index));
+    }
+    free(words);
+}
+
+static void sweeps_for_10_seconds(void)
+{
+    uint64_t *words = (uint64_t *)filled(3 * LARGE, 1);
+    for (double end = seconds() + 10; seconds() < end;)
+        for (size_t index = 0; index < 3 * LARGE / 8; index += 512)
+            REQUIRE(words[index] == word_of(1, index));
+    free(words);
+}
+
+static void maps_a_large_file(void)
+{
+    char *block = filled(16 * MIB, 1);
+    int fd = open("data", O_RDONLY);
+    size_t bytes = (size_t)lseek(fd, 0, SEEK_END);
+    char *data = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
+    REQUIRE(data != MAP_FAILED && is_zero(data, bytes));
+    sleep(1);
+    char *more = filled(8 * MIB, 2);
+    REQUIRE(holds(block, 16 * MIB, 1));
+    free(more);
+    free(block);
+}
+
+static void too_many_small_blocks(void)
+{
+    static char *small[100 * KIB];
+    char *large = filled(2 * LARGE, 1);
+    for (size_t i = 0; i < 100 * KIB; i++)
+        fill(small[i] = malloc(KIB), KIB, i);
+    REQUIRE(holds(large, 2 * LARGE, 1));
+    free(large);
+}
+
+MAIN(CASE(fits), CASE(untouched), CASE(zeros), CASE(half_zeros), CASE(write_once_read_often),
+     CASE(planes), CASE(planes_of_one_chunk), CASE(random_reads_for_70_seconds),
+     CASE(sweeps_for_10_seconds), CASE(maps_a_large_file), CASE(too_many_small_blocks))

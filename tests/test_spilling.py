@@ -1,0 +1,97 @@
+"""What is written, what is not, and what the user is told."""
+
+import re
+import resource
+import subprocess
+import time
+
+import pytest
+from harness import MIB, ending
+
+
+@pytest.mark.parametrize("name", ["fits", "untouched", "zeros"])
+def test_nothing_is_written(everywhere, name):
+    result = everywhere.case("workloads", name).succeeded()
+    assert result.size("wrote") == 0
+    assert "spilling" not in result.stderr
+    assert result.peak_rss <= 64 * MIB
+
+
+def test_recycling_does_not_raise_the_peak(each_backend):
+    assert each_backend.case("workloads", "fits", ram="4G").succeeded().peak_rss < 36 * MIB
+
+
+def test_unchanged_chunks_are_written_once(everywhere):
+    result = everywhere.case("workloads", "write_once_read_often").succeeded()
+    assert 96 * MIB <= result.size("wrote") <= 160 * MIB
+    assert result.size("read") >= 4 * 96 * MIB
+
+
+def test_zero_words_are_packed(each_backend):
+    result = each_backend.case("workloads", "half_zeros").succeeded()
+    assert 48 * MIB <= result.size("wrote") <= 0.6 * 160 * MIB
+
+
+def test_one_line_when_spilling_starts_and_a_summary(overspill):
+    result = overspill.case("workloads", "write_once_read_often").succeeded()
+    start, memory, traffic = result.stderr.splitlines()
+    assert start.endswith(f"more than 64 MiB of RAM; spilling to {overspill.folder}")
+    assert 160 * MIB <= result.size("asked for") <= 175 * MIB
+    assert result.size("peak resident") == pytest.approx(result.peak_rss, abs=2 * MIB)
+    assert "of 64 MiB" in memory
+    assert re.search(r"waited [\d.]+ s for the disk", traffic)
+
+
+def test_quiet(overspill):
+    assert overspill.case("workloads", "half_zeros", flags=["--quiet"]).succeeded().stderr == ""
+
+
+@pytest.mark.parametrize("name", ["planes", "planes_of_one_chunk"])
+def test_chunks_split_for_many_planes(each_backend, name):
+    result = each_backend.case("workloads", name, ram="128M", timeout=60).succeeded()
+    assert result.size("read") <= 3 * 300 * MIB
+    assert result.peak_rss <= 128 * MIB
+
+
+def test_a_mapped_file_forces_no_spilling(each_backend):
+    with (each_backend.folder / "data").open("wb") as data:
+        data.truncate(200 * MIB)
+    result = each_backend.case("workloads", "maps_a_large_file").succeeded()
+    assert result.size("wrote") == 0
+    assert result.size("plus") == pytest.approx(200 * MIB, rel=0.05)
+
+
+def test_unpageable_memory_over_the_budget(each_backend):
+    result = each_backend.case("workloads", "too_many_small_blocks").succeeded()
+    assert result.stderr.count("going on over budget") == 1
+
+
+def test_a_limit_on_address_space_is_explained(overspill):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    result = overspill.case("workloads", "half_zeros", preexec_fn=limit).succeeded()
+    assert "ulimit -v" in result.stderr
+
+
+def test_thrashing_is_announced_and_then_stopped(overspill):
+    """Side by side, since each takes over a minute."""
+    command = ["--ram", "64M", overspill.program("workloads"), "random_reads_for_70_seconds"]
+    started = time.monotonic()
+    stopped = overspill.start("run", *command, stderr=subprocess.PIPE, text=True)
+    going = overspill.start("run", "--keep-going", *command, stderr=subprocess.PIPE, text=True)
+    with ending(stopped), ending(going):
+        warning = next(line for line in stopped.stderr if "is thrashing" in line)
+        assert time.monotonic() - started < 20
+        assert 240 <= int(re.search(r"--ram (\d+)M would do", warning)[1]) <= 384
+        assert stopped.wait() == 125
+        assert time.monotonic() - started > 55
+        assert "thrashed for a minute" in stopped.stderr.read()
+        assert going.wait() == 0
+        assert "keeping going" in going.stderr.read()
+
+
+def test_waiting_for_the_disk_is_not_thrashing(overspill):
+    result = overspill.case("workloads", "sweeps_for_10_seconds").succeeded()
+    assert result.size("read") > 240 * MIB
+    assert "thrash" not in result.stderr
