@@ -132,7 +132,7 @@ def main() -> None:
         pixels = [image.to(args.device) for image, _ in batch]
         targets = [{key: value.to(args.device) for key, value in t.items()} for _, t in batch]
         optimizer.zero_grad()
-        loss = sum(model(pixels, targets).values())
+        loss: torch.Tensor = sum(model(pixels, targets).values())
         loss.backward()
         optimizer.step()
         print(f"step {step} loss {loss.item():.6f} {time.perf_counter() - start:.1f} s", flush=True)

@@ -105,7 +105,7 @@ int store_write(struct stored *pieces, size_t count, const void *data, void *scr
     for (size_t i = 0; i < count; i++) {
         const uint32_t *piece = (const uint32_t *)data + i * PIECE_WORDS;
         parts[i] = encode(piece, unused);
-        if (parts[i].iov_base == unused)
+        if (parts[i].iov_len < PIECE_BYTES)
             unused += parts[i].iov_len;
         if (parts[i].iov_len)
             pieces[i].checksum = codec->checksum(piece, seed);

@@ -6,7 +6,9 @@
 
 #define BUSY_TICK (4 * MILLISECOND)
 #define IDLE_TICK (100 * MILLISECOND)
-#define GROWTH_PER_MILLISECOND (4 * MIB)
+#define GROWTH_PER_MILLISECOND (8 * MIB)
+#define LULL (500 * MILLISECOND)
+#define LULL_ROOM_BYTES (128 * MIB)
 #define HOUSEKEEPING_INTERVAL SECOND
 
 /* Longer than a training step, so that frames stay for the next one. */
@@ -25,6 +27,21 @@ static void return_idle_frames(uint64_t now)
     least_idle = UINT64_MAX;
 }
 
+/*
+ * Code is paged in without notice and faster than we can answer, as when a library is loaded or
+ * the job exits. So in a lull, free frames do not sit at the edge of the budget.
+ */
+static void back_off_in_a_lull(uint64_t now)
+{
+    static uint64_t moves, moved_at;
+    if (moves != pager.moves) {
+        moves = pager.moves;
+        moved_at = now;
+    } else if (now - moved_at > LULL) {
+        reclaim_free_frames(minus(LULL_ROOM_BYTES, reclaim_room()));
+    }
+}
+
 static void *run_monitor(void *unused)
 {
     (void)unused;
@@ -39,6 +56,7 @@ static void *run_monitor(void *unused)
         reclaim_shed(false);
         thrash_watch();
         return_idle_frames(now);
+        back_off_in_a_lull(now);
         if (reclaim_store_is_full())
             spill_space_trim();
         if (housekeeping)

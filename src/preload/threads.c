@@ -41,13 +41,18 @@ EXPORT void makecontext(ucontext_t *context, void (*function)(void), int count, 
      a[11]);
 }
 
-#define PIN(object) (pager_owns(object) ? pager_pin(object, sizeof *(object)) : (void)0)
+static inline void pin(const void *object)
+{
+    enum { LARGEST_OBJECT = sizeof(pthread_rwlock_t) };
+    if (pager_owns(object))
+        pager_pin(object, LARGEST_OBJECT);
+}
 
 #define WRAP_WAIT(name, parameters, arguments)                                                     \
     int name parameters;                                                                           \
     EXPORT int name parameters                                                                     \
     {                                                                                              \
-        PIN(object);                                                                               \
+        pin(object);                                                                               \
         return NEXT(name) arguments;                                                               \
     }
 
@@ -72,8 +77,8 @@ WRAP_WAIT(mtx_timedlock, (mtx_t * object, UNTIL), (object, until))
     int name parameters;                                                                           \
     EXPORT int name parameters                                                                     \
     {                                                                                              \
-        PIN(condition);                                                                            \
-        PIN(mutex);                                                                                \
+        pin(condition);                                                                            \
+        pin(mutex);                                                                                \
         return NEXT_VERSION(name, version) arguments;                                              \
     }
 

@@ -130,7 +130,7 @@ static struct count count_processes(bool surveying, bool alone)
         count.processes++;
         count.resident += resident;
         count.files += residency.file;
-        count.mapped_data += minus(residency.file, account->code);
+        count.mapped_data += min_u64(minus(residency.file, account->code), account->mapped);
     }
     return count;
 }
