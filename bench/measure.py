@@ -15,6 +15,7 @@ OVERSPILL = str(ROOT / "build" / "bin" / "overspill")
 GIB = 1 << 30
 UNITS = {"B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": GIB, "TiB": 1 << 40}
 LONGEST_RUN_SECONDS = 1200
+SETTLING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def example(name: str, *arguments: str) -> list[str]:
 
 
 def warm_caches() -> None:
-    """A spilling run drops library pages from the cache, which the next run must not pay for."""
+    """The next run must not pay for the last one's dropped library pages, or its file's removal."""
+    os.sync()
+    time.sleep(SETTLING_SECONDS)
     subprocess.run([sys.executable, "-c", "import torchvision, skimage"], check=True)
 
 

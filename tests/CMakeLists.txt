@@ -4,6 +4,14 @@ if(NOT CMOCKA_LIBRARY)
 endif()
 include_directories(.)
 
+# Never installed. Like the real one, it binds its own calls to itself.
+file(GLOB simulator_sources CONFIGURE_DEPENDS cuda/simulator/*.c)
+add_library(simulator SHARED ${simulator_sources})
+target_link_libraries(simulator PRIVATE base)
+target_link_options(simulator PRIVATE -Wl,-Bsymbolic-functions)
+set_target_properties(simulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                                           LIBRARY_OUTPUT_DIRECTORY ../simulator)
+
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
@@ -25,4 +33,14 @@ foreach(source ${programs})
   target_link_libraries(${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   target_compile_options(${name} PRIVATE -fno-builtin -D_FORTIFY_SOURCE=2)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ../programs)
+endforeach()
+
+add_executable(linked cuda/linked.c)
+target_link_libraries(linked PRIVATE simulator Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(linked PROPERTIES RUNTIME_OUTPUT_DIRECTORY ../programs SKIP_BUILD_RPATH ON)
+add_library(via MODULE cuda/via.c)
+set_target_properties(via PROPERTIES LIBRARY_OUTPUT_DIRECTORY ../simulator)
+add_library(runtime_probe OBJECT cuda/runtime_probe.c) # pytest links it; this is for the linters
+foreach(script driver.py scenarios.py)
+  configure_file(cuda/${script} ../simulator/${script} COPYONLY)
 endforeach()

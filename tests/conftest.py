@@ -11,7 +11,7 @@ def prefix():
     """A copy of the build, on a real disk and where an ordinary user can reach it."""
     with tempfile.TemporaryDirectory(prefix="overspill-test-", dir="/var/tmp") as name:
         Path(name).chmod(0o755)
-        for part in ("bin", "lib", "programs"):
+        for part in ("bin", "lib", "programs", "simulator"):
             shutil.copytree(BUILD / part, Path(name) / part, symlinks=True)
         yield Path(name)
 
@@ -21,6 +21,13 @@ def overspill(prefix):
     with tempfile.TemporaryDirectory(dir=prefix) as name:
         Path(name).chmod(0o777)
         yield Overspill(prefix, Path(name))
+
+
+@pytest.fixture
+def gpu(overspill):
+    """With the simulated driver on the library path."""
+    overspill.variables["LD_LIBRARY_PATH"] = overspill.prefix / "simulator"
+    return overspill
 
 
 def set_up_for(overspill, setting):

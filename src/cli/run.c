@@ -15,6 +15,7 @@
 #include <string.h>
 
 #define LEAST_RAM_BYTES (32 * MIB)
+#define LEAST_GPU_BYTES (2 * MIB)
 
 static void choose_ram(const struct run_options *options, struct job_settings *settings)
 {
@@ -34,6 +35,19 @@ static void choose_ram(const struct run_options *options, struct job_settings *s
     if (settings->ram > memory.total && !options->quiet)
         say("--ram is %s, but only %s exist here; the job could be killed before it spills",
             SIZE_TEXT(settings->ram), SIZE_TEXT(memory.total));
+}
+
+static void choose_gpu(const struct run_options *options, struct job_settings *settings)
+{
+    settings->gpu_given = options->gpu.given;
+    settings->gpu = options->gpu.bytes;
+    settings->gpu_fraction = options->gpu.fraction;
+    if (settings->gpu_given && settings->gpu_fraction == 0 && settings->gpu < LEAST_GPU_BYTES)
+        fail("--gpu is %s, and the least is %s; it is a size, as in 2G, and not a device number",
+             SIZE_TEXT(settings->gpu), SIZE_TEXT(LEAST_GPU_BYTES));
+    settings->overflow_given = options->overflow.given;
+    settings->overflow = options->overflow.given ? size_bytes(options->overflow, settings->ram)
+                                                 : settings->ram / 4 * 3;
 }
 
 static void choose_disk(const struct run_options *options, struct job_settings *settings)
@@ -76,6 +90,7 @@ int command_run(int argc, char **argv)
     struct run_options options = run_options_parse(argc, argv);
     struct job_settings settings = {.keep_going = options.keep_going, .faults = choose_faults()};
     choose_ram(&options, &settings);
+    choose_gpu(&options, &settings);
     choose_disk(&options, &settings);
     const char *program = program_find(options.command);
 

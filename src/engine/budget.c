@@ -22,8 +22,10 @@ static void clear_figures(struct account *account)
 {
     account->resident = account->measured_at = 0;
     account->pageable = account->promised = account->asked = 0;
-    account->mapped = account->disk = account->pressed_at = 0;
-    account->code = account->discount = 0;
+    account->mapped = account->disk = account->spill_inode = account->pressed_at = 0;
+    account->code = account->discount = account->unseen = 0;
+    for (size_t slot = 0; slot < COUNT_OF(account->on_device); slot++)
+        account->on_device[slot] = 0;
 }
 
 void budget_close_account(struct account *account)
@@ -89,7 +91,7 @@ static uint64_t own_bytes(const struct account *account, const struct residency 
 {
     uint64_t code = min_u64(residency->file, account->code + UNCLASSIFIED_FILE_BYTES);
     code = max_u64(code, minus(residency->file, account->mapped));
-    return residency->anonymous + residency->shared + code;
+    return residency->anonymous + residency->shared + code + account->unseen;
 }
 
 uint64_t budget_counted(const struct account *account, const struct residency *residency)
@@ -168,10 +170,11 @@ struct allowance budget_measure(struct holdings holdings)
         allowance.yielding = share < allowance.bytes;
         allowance.bytes = min_u64(allowance.bytes, share);
     }
-    if (sums.unpageable + LEAST_ALLOWANCE > target) {
+    allowance.exhausted = sums.unpageable + LEAST_ALLOWANCE > target;
+    if (allowance.exhausted) {
         /* The budget is lost already; starving the job would not win it back. */
-        if (sums.unpageable > job->settings.ram)
-            record_notice(NOTICE_UNPAGEABLE, sums.unpageable, 0, 0);
+        if (sums.unpageable > job->settings.ram + self->unseen)
+            record_notice(NOTICE_UNPAGEABLE, sums.unpageable);
         if (sums.unpageable + LEAST_ALLOWANCE > job->settings.ram)
             allowance.bytes = max_u64(64 * MIB, job->settings.ram / 4);
     }
@@ -196,6 +199,12 @@ uint64_t budget_ram_for(uint64_t pageable)
     return needed + margin_for(2 * needed);
 }
 
+void budget_note_spill_file(uint64_t inode, int fd)
+{
+    self->spill_fd = (uint64_t)fd;
+    self->spill_inode = inode;
+}
+
 bool budget_resize_disk(uint64_t bytes)
 {
     uint64_t before = atomic_exchange(&self->disk, bytes);
@@ -206,4 +215,42 @@ bool budget_resize_disk(uint64_t bytes)
         return true;
     self->disk = before;
     return false;
+}
+
+void budget_add_unseen(int64_t bytes)
+{
+    self->unseen += (uint64_t)bytes;
+}
+
+int budget_device_slot(uint64_t identity)
+{
+    for (int slot = 0; slot < MAX_DEVICES; slot++) {
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&job->ledger.devices[slot], &found, identity) ||
+            found == identity)
+            return slot;
+    }
+    return -1;
+}
+
+uint64_t budget_device_used(int slot)
+{
+    uint64_t total = 0;
+    EACH_ACCOUNT (account)
+        total += account->on_device[slot];
+    return total;
+}
+
+bool budget_charge_device(int slot, uint64_t bytes, uint64_t limit)
+{
+    self->on_device[slot] += bytes;
+    if (budget_device_used(slot) <= limit)
+        return true;
+    budget_refund_device(slot, bytes);
+    return false;
+}
+
+void budget_refund_device(int slot, uint64_t bytes)
+{
+    self->on_device[slot] -= bytes;
 }

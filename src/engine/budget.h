@@ -10,7 +10,10 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-enum { MAX_ACCOUNTS = 2048 };
+enum { MAX_ACCOUNTS = 2048, MAX_DEVICES = 32 };
+
+/* GPU memory that has overflowed into RAM is counted like one more device. */
+enum { HOST_SLOT = MAX_DEVICES };
 
 /* Fields are read singly and may be a moment old; the margin below --ram absorbs that. */
 struct account {
@@ -21,12 +24,16 @@ struct account {
     _Atomic uint64_t measured_at;
 
     /* Written by the process. */
-    _Atomic uint64_t pageable;   /* the part of `resident` that can be spilled */
-    _Atomic uint64_t promised;   /* not resident yet, but may become so without asking */
-    _Atomic uint64_t asked;      /* allocated, wherever it is now */
-    _Atomic uint64_t mapped;     /* bytes of files that it has mapped itself, resident or not */
-    _Atomic uint64_t disk;       /* size of its spill file */
+    _Atomic uint64_t pageable; /* the part of `resident` that can be spilled */
+    _Atomic uint64_t promised; /* not resident yet, but may become so without asking */
+    _Atomic uint64_t asked;    /* allocated, wherever it is now */
+    _Atomic uint64_t mapped;   /* bytes of files that it has mapped itself, resident or not */
+    _Atomic uint64_t disk;     /* size of its spill file */
+    _Atomic uint64_t spill_inode, spill_fd;
     _Atomic uint64_t pressed_at; /* when it last had to spill to make room for itself */
+
+    _Atomic uint64_t unseen; /* pinned for it by a driver, and not in its RSS */
+    _Atomic uint64_t on_device[MAX_DEVICES + 1];
 
     /* Written by the launcher. */
     _Atomic uint64_t code;     /* resident bytes of programs and libraries */
@@ -35,6 +42,7 @@ struct account {
 
 struct ledger {
     atomic_uint length; /* accounts at and past this index have never been used */
+    _Atomic uint64_t devices[MAX_DEVICES]; /* identities, by slot; 0 when vacant */
     struct account accounts[MAX_ACCOUNTS];
 };
 
@@ -46,6 +54,7 @@ struct holdings {
 struct allowance {
     uint64_t bytes;      /* the most that pageable plus promised memory may come to */
     uint64_t unpageable; /* this process's other memory */
+    bool exhausted;      /* the job's unpageable memory leaves no room */
     bool yielding;       /* lowered for the sake of another process */
 };
 
@@ -68,8 +77,20 @@ uint64_t budget_ram_target(void);
 /* The --ram that would leave this process `pageable` bytes of pageable memory. */
 uint64_t budget_ram_for(uint64_t pageable);
 
+void budget_note_spill_file(uint64_t inode, int fd);
+
 /* Sets the size of this process's spill file; false if the job would pass --disk. */
 bool budget_resize_disk(uint64_t bytes);
+
+void budget_add_unseen(int64_t bytes);
+
+/* The slot of the GPU with this identity, which is not 0; -1 if all are taken. */
+int budget_device_slot(uint64_t identity);
+
+/* False if the whole job's use of that slot would pass `limit`. */
+bool budget_charge_device(int slot, uint64_t bytes, uint64_t limit);
+void budget_refund_device(int slot, uint64_t bytes);
+uint64_t budget_device_used(int slot);
 
 /* The part of a process's residency that counts against --ram. */
 uint64_t budget_counted(const struct account *account, const struct residency *residency);

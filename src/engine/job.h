@@ -21,8 +21,10 @@ enum fault_choice { FAULTS_PROBE, FAULTS_USERFAULTFD, FAULTS_SIGNAL };
 
 /* Written by the launcher before the job starts, and constant from then on. */
 struct job_settings {
-    uint64_t ram, disk;
-    bool ram_given, disk_given;
+    uint64_t ram, disk, overflow;
+    uint64_t gpu; /* on each device, plus `gpu_fraction` of its size */
+    double gpu_fraction;
+    bool ram_given, disk_given, overflow_given, gpu_given;
     bool keep_going;
     enum fault_choice faults;
     char spill_dir[PATH_MAX];

@@ -22,15 +22,13 @@ uint64_t record_total(enum total total)
     return job->record.totals[total];
 }
 
-void record_notice(enum notice_kind kind, uint64_t first, uint64_t second, uint64_t third)
+void record_post(enum notice_kind kind, struct figures figures)
 {
     if (job->record.claimed[kind] || atomic_exchange(&job->record.claimed[kind], true))
         return;
     struct notice *notice = &job->record.notices[kind];
     notice->pid = (int)SYS(SYS_getpid);
-    notice->figures[0] = first;
-    notice->figures[1] = second;
-    notice->figures[2] = third;
+    notice->figures = figures;
     notice->posted = true;
 }
 
@@ -41,7 +39,7 @@ void record_stop(enum notice_kind kind, uint64_t figure)
     /* A second thread must not exit under the one that is still posting the cause. */
     while (atomic_flag_test_and_set(&stopping))
         sys_sleep(SECOND);
-    record_notice(kind, figure, 0, 0);
+    record_notice(kind, figure);
     job->record.stopped = true;
     if (SYS(SYS_kill, job->launcher, 0) == -ESRCH)
         SYS(SYS_write, 2, orphaned, sizeof orphaned - 1);

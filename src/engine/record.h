@@ -16,22 +16,28 @@ enum total {
     PEAK_ASKED,        /* the most bytes that the job had allocated at once */
     PEAK_RESIDENT,     /* the most that counted against --ram */
     PEAK_MAPPED_FILES, /* the most resident bytes of mapped data files */
+    PEAK_ON_DEVICE,    /* the most bytes on any one GPU */
+    PEAK_OVERFLOW,     /* the most GPU memory that was in RAM */
     TOTAL_COUNT
 };
 
 /* The comments name a notice's figures. */
 enum notice_kind {
     NOTICE_SPILLING = 1,
-    NOTICE_UNPAGEABLE,   /* unpageable bytes */
-    NOTICE_THRASHING,    /* a budget that would do, percentage of time spent waiting */
-    NOTICE_DISK_BOUND,   /* the same */
-    NOTICE_NOT_PAGING,   /* enum stand_aside, errno */
-    NOTICE_REFUSED,      /* bytes asked for */
-    STOP_THRASHING,      /* a budget that would do */
-    STOP_WRITE_FAILED,   /* errno */
-    STOP_READ_FAILED,    /* errno; EBADMSG for a wrong checksum */
-    STOP_MAPPING_FAILED, /* errno */
-    STOP_NO_THREADS,     /* errno */
+    NOTICE_UNPAGEABLE,     /* unpageable bytes */
+    NOTICE_THRASHING,      /* a budget that would do, percentage of time spent waiting */
+    NOTICE_DISK_BOUND,     /* the same */
+    NOTICE_NOT_PAGING,     /* enum stand_aside, errno */
+    NOTICE_REFUSED,        /* bytes asked for */
+    NOTICE_OVERFLOW,       /* device, bytes on it, bytes in RAM */
+    NOTICE_GPU_EXHAUSTED,  /* bytes asked for, on the device and in RAM; enum shortage */
+    NOTICE_OWN_CEILING,    /* the device's size; given only if the job fails */
+    NOTICE_CUDA_NOT_PAGED, /* never given, but explains NOTICE_UNPAGEABLE */
+    STOP_THRASHING,        /* a budget that would do */
+    STOP_WRITE_FAILED,     /* errno */
+    STOP_READ_FAILED,      /* errno; EBADMSG for a wrong checksum */
+    STOP_MAPPING_FAILED,   /* errno */
+    STOP_NO_THREADS,       /* errno */
     STOP_RAW_FORK,
     NOTICE_KINDS
 };
@@ -41,12 +47,26 @@ enum stand_aside {
     ASIDE_NO_FAULT_BACKEND,
     ASIDE_ASYNC_IO,
     ASIDE_LOCKED_MEMORY,
+    ASIDE_CUDA,
+};
+
+/* Why GPU memory could not overflow. */
+enum shortage {
+    SHORT_OF_NOTHING,
+    SHORT_OF_OVERFLOW,
+    SHORT_OF_RAM,
+    SHORT_OF_PINNING,
+    SHORT_OF_VIRTUAL_MEMORY,
+};
+
+struct figures {
+    uint64_t value[4];
 };
 
 struct notice {
     atomic_uint posted; /* set last, so whoever sees it sees the rest */
     int pid;
-    uint64_t figures[3];
+    struct figures figures;
 };
 
 /* Each kind of notice is given once a job, by the process that claims it first. */
@@ -61,7 +81,9 @@ void record_add(enum total total, uint64_t amount);
 void record_peak(enum total total, uint64_t value);
 uint64_t record_total(enum total total);
 
-void record_notice(enum notice_kind kind, uint64_t first, uint64_t second, uint64_t third);
+void record_post(enum notice_kind kind, struct figures figures);
+
+#define record_notice(kind, ...) record_post(kind, (struct figures){{__VA_ARGS__}})
 
 /* Ends this process now, and has the launcher end the others and give the cause. */
 _Noreturn void record_stop(enum notice_kind kind, uint64_t figure);

@@ -62,11 +62,13 @@ static int create_own_file(void)
         space.lent = sys_table(lent_table_bytes());
     if (space.lent)
         error = spill_file_create(&space.files[slot], job->settings.spill_dir);
-    if (error)
+    if (error) {
         forget_own_file();
-    else
-        space.own = slot;
-    return error;
+        return error;
+    }
+    space.own = slot;
+    budget_note_spill_file(space.files[slot].inode, space.files[slot].descriptor.number);
+    return 0;
 }
 
 /* Takes back what no heir can read any more. */

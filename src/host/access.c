@@ -188,7 +188,20 @@ size_t pager_hold_limit(size_t bytes)
                  : clamp_u64(share / CHUNK_BYTES * CHUNK_BYTES, CHUNK_BYTES, HOLD_STEP_BYTES);
 }
 
-void access_pin(struct chunk *chunk)
+void access_restore(struct chunk *chunk)
+{
+    if (!chunk->live_pages)
+        return;
+    /* What the job has never touched must go on costing nothing. */
+    if (chunk->present || store_holds_data(unit_stored(chunk_units(chunk)), CHUNK_PIECES)) {
+        make_range_accessible(chunk_span(chunk), true);
+    } else if (pager.backend->open) {
+        chunk->grain = GRAIN_HUGE;
+        unit_promise(chunk_units(chunk));
+    }
+}
+
+static void pin(struct chunk *chunk)
 {
     if (!chunk->live_pages)
         return;
@@ -210,7 +223,7 @@ void pager_pin(const void *address, size_t bytes)
         if (chunk->pinned)
             continue;
         uint64_t mask = pager_enter();
-        access_pin(chunk);
+        pin(chunk);
         pager_leave(mask);
     }
 }

@@ -6,5 +6,5 @@
 /* The back ends' entry point; see struct fault_client. */
 bool access_serve_fault(char *address, bool is_write, unsigned *version);
 
-/* Makes a chunk resident for good. Needs the lock, and may release it. */
-void access_pin(struct chunk *chunk);
+/* Makes a chunk ordinary memory again, as far as it can be. Needs the lock, and may release it. */
+void access_restore(struct chunk *chunk);

@@ -155,7 +155,7 @@ static void plan(struct request *request)
 static enum pager_answer place(struct heap *heap, struct request *request, char **block)
 {
     if (is_beyond_capacity(request->bytes)) {
-        record_notice(NOTICE_REFUSED, request->bytes, 0, 0);
+        record_notice(NOTICE_REFUSED, request->bytes);
         return PAGER_REFUSED;
     }
     plan(request);

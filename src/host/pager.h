@@ -46,6 +46,15 @@ bool pager_resize(void *block, size_t bytes);
 void pager_check_budget(void);
 
 /*
+ * Spills until `bytes` more can be pinned within --ram, and adds them to the process's unseen
+ * memory. False, with nothing changed, if no amount of spilling would do.
+ */
+bool pager_make_room(uint64_t bytes);
+
+/* This process's memory that cannot be spilled, measured now. */
+uint64_t pager_unpageable(void);
+
+/*
  * Keeps a range resident and accessible to the kernel until it is released. Both calls ignore
  * memory that is not the pager's.
  */

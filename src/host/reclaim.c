@@ -16,6 +16,7 @@ enum {
 
 #define SPILLING_LASTS (30 * SECOND)
 #define WRITE_RETRY_PAUSE (200 * MILLISECOND)
+#define UNLIMITED (UINT64_MAX / 4)
 #define WRITE_PATIENCE SECOND
 #define FASTEST_GROWTH_PER_MILLISECOND (16 * MIB)
 
@@ -38,7 +39,7 @@ static uint64_t held(void)
 
 uint64_t reclaim_allowance(void)
 {
-    return min_u64(reclaim.allowance.bytes, reclaim.limit);
+    return pager.standing_aside ? UNLIMITED : min_u64(reclaim.allowance.bytes, reclaim.limit);
 }
 
 uint64_t reclaim_room(void)
@@ -56,19 +57,21 @@ void reclaim_limit(uint64_t bytes)
     reclaim.limit = bytes;
 }
 
-void reclaim_measure(void)
+struct allowance reclaim_measure(void)
 {
-    reclaim.allowance = budget_measure((struct holdings){
+    struct holdings holdings = {
         .pageable = pager.framed - pager.unfilled,
         .promised = bytes_in(UNIT_PROMISED) + pager.unfilled,
         .allocated = pager.allocated,
-    });
+    };
+    reclaim.allowance = budget_measure(pager.standing_aside ? (struct holdings){0} : holdings);
     uint64_t milliseconds = clamp_u64(reclaim_room() / FASTEST_GROWTH_PER_MILLISECOND, 1, 100);
     reclaim.stale_at = sys_now() + milliseconds * MILLISECOND;
 
     /* Mid-sized blocks are quicker in the ordinary allocator, until they crowd the budget. */
     if (!pager.standing_aside && reclaim.allowance.unpageable > job->settings.ram / 8)
         pager_threshold = PIECE_BYTES;
+    return reclaim.allowance;
 }
 
 bool reclaim_is_stale(void)
@@ -78,7 +81,8 @@ bool reclaim_is_stale(void)
 
 bool reclaim_is_spilling(void)
 {
-    return reclaim.spilled_at && sys_now() - reclaim.spilled_at < SPILLING_LASTS;
+    return !pager.standing_aside && reclaim.spilled_at &&
+           sys_now() - reclaim.spilled_at < SPILLING_LASTS;
 }
 
 /* A promise that has been touched is counted twice: as promised, and as measured. */

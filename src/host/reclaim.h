@@ -4,7 +4,7 @@
 #include "host/units.h"
 
 /* Measures the process and renews the allowance. */
-void reclaim_measure(void);
+struct allowance reclaim_measure(void);
 
 /* Whether reclaim_measure is due. The only call here that needs no lock. */
 bool reclaim_is_stale(void);

@@ -33,7 +33,8 @@ static void stand_aside(enum stand_aside reason, int error)
 {
     pager.standing_aside = true;
     pager_threshold = SIZE_MAX;
-    record_notice(NOTICE_NOT_PAGING, reason, (uint64_t)-error, 0);
+    record_notice(reason == ASIDE_CUDA ? NOTICE_CUDA_NOT_PAGED : NOTICE_NOT_PAGING, reason,
+                  (uint64_t)-error);
 }
 
 static bool reserve(void)
@@ -109,23 +110,14 @@ void startup_threads(void)
     sys_set_signal_mask(mask);
 }
 
-void pager_check_budget(void)
-{
-    if (!reclaim_is_stale() || pager_threshold == SIZE_MAX || lock_held(&fork_start_lock))
-        return;
-    uint64_t mask = pager_enter();
-    reclaim_measure();
-    reclaim_shed(true);
-    pager_leave(mask);
-}
-
 void pager_stand_aside(enum stand_aside reason)
 {
     uint64_t mask = pager_enter();
     if (!pager.standing_aside) {
         stand_aside(reason, 0);
         for (uint32_t i = 0; pager.backend && i < pager.chunk_count; i++)
-            access_pin(&pager.chunks[i]);
+            access_restore(&pager.chunks[i]);
+        reclaim_free_frames(UINT64_MAX);
     }
     pager_leave(mask);
 }

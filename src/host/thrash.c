@@ -63,9 +63,9 @@ void thrash_watch(void)
     if (watch.thrashing_seconds >= STOP_SECONDS && !job->settings.keep_going)
         record_stop(STOP_THRASHING, sufficient_budget());
     if (watch.thrashing_seconds >= WARN_SECONDS)
-        record_notice(NOTICE_THRASHING, sufficient_budget(), percent, 0);
+        record_notice(NOTICE_THRASHING, sufficient_budget(), percent);
     else if (watch.crawling_seconds >= CRAWL_SECONDS)
-        record_notice(NOTICE_DISK_BOUND, budget_ram_for(pager.allocated), percent, 0);
+        record_notice(NOTICE_DISK_BOUND, budget_ram_for(pager.allocated), percent);
 
     if (!watch.thrashing_seconds) {
         watch.episode = watch.episode == UINT16_MAX ? 1 : watch.episode + 1;

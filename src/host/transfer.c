@@ -121,7 +121,7 @@ static bool write_next(void *scratch)
         error = store_write(pieces, count, data, scratch);
     }
     if (store_holds_data(pieces, count))
-        record_notice(NOTICE_SPILLING, 0, 0, 0);
+        record_notice(NOTICE_SPILLING, 0);
 
     lock_acquire(&pager.lock);
     unit->dirty = error != 0;

@@ -207,7 +207,8 @@ static bool is_parked(const struct unit *unit)
 static bool becomes_spare(struct chunk *chunk)
 {
     struct unit *unit = chunk_units(chunk);
-    if (chunk->grain != GRAIN_HUGE || chunk->worn || chunk->pinned || unit->degraded)
+    if (chunk->grain != GRAIN_HUGE || chunk->worn || chunk->pinned || unit->degraded ||
+        pager.standing_aside)
         return false;
     if (unit->state == UNIT_PROMISED && unit_promise_touched(unit) == TOUCHED_EVERYWHERE)
         unit_keep_promise(unit);

@@ -1,4 +1,5 @@
 /* Joins the job when the library is loaded, and sees to forks. */
+#include "cuda/overflow.h"
 #include "engine/job.h"
 #include "host/faults/segv.h"
 #include "host/pager.h"
@@ -30,6 +31,7 @@ static void after_fork_in_child(void)
         return;
     int saved_errno = errno;
     bootstrap_begin();
+    overflow_after_fork_in_child();
     pager_after_fork_in_child();
     bootstrap_end();
     errno = saved_errno;

@@ -1,5 +1,6 @@
 #include "preload/wrap.h"
 
+#include "base/libc.h"
 #include "preload/bootstrap.h"
 
 #include <dlfcn.h>
@@ -14,7 +15,7 @@ void *next_resolve(struct next_symbol *symbol)
     int saved_errno = errno;
     bootstrap_begin();
     void *address = symbol->version ? dlvsym(RTLD_NEXT, symbol->name, symbol->version)
-                                    : dlsym(RTLD_NEXT, symbol->name);
+                                    : libc_dlsym()(RTLD_NEXT, symbol->name);
     if (!address)
         dlerror(); /* newer than this libc, and no error of the job's */
     bootstrap_end();

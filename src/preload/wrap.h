@@ -1,11 +1,11 @@
 /* What every wrapper needs: to be exported, and to find the function that it stands in front of. */
 #pragma once
 
+#include "base/export.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
-
-#define EXPORT __attribute__((visibility("default")))
 
 struct __attribute__((aligned(32))) next_symbol {
     void *_Atomic address;

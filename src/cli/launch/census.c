@@ -161,7 +161,7 @@ void census_take(void)
     if (count.resident <= job->settings.ram || !within_budget_at)
         within_budget_at = now;
     else if (now - within_budget_at > OVER_BUDGET_PATIENCE)
-        record_notice(NOTICE_UNPAGEABLE, count.resident, 0, 0);
+        record_notice(NOTICE_UNPAGEABLE, count.resident);
 }
 
 struct search {

@@ -47,5 +47,7 @@ void environment_prepare(const char *job_address)
         fail("the installation is incomplete: '%s': %s", library, strerror(errno));
     /* First, so that an allocator that the job preloads gets the small blocks from us. */
     prepend("LD_PRELOAD", library);
+    (void)snprintf(library, sizeof library, "%s/python/boot", folder);
+    prepend("PYTHONPATH", library);
     setenv(JOB_VARIABLE, job_address, 1);
 }

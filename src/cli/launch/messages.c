@@ -46,13 +46,33 @@ static void say_write_failed(int error)
             settings->spill_dir, strerror(error));
 }
 
+static void say_gpu_exhausted(const uint64_t *figures)
+{
+    char cause[160];
+    const struct job_settings *settings = &job->settings;
+    if (figures[3] == SHORT_OF_OVERFLOW)
+        (void)snprintf(cause, sizeof cause, "--overflow allows %s", SIZE_TEXT(settings->overflow));
+    else if (figures[3] == SHORT_OF_RAM)
+        (void)snprintf(cause, sizeof cause, "the job's %s of RAM are full",
+                       SIZE_TEXT(settings->ram));
+    else
+        (void)snprintf(cause, sizeof cause, "%s",
+                       figures[3] == SHORT_OF_PINNING
+                           ? "the driver will pin no more RAM"
+                           : "this driver cannot put cuMemCreate's memory in RAM (in PyTorch, "
+                             "turn expandable_segments off)");
+    say("out of GPU memory: the job asked for %s more, with %s on the GPU and %s in RAM, and %s; "
+        "it gets its usual error",
+        SIZE_TEXT(figures[0]), SIZE_TEXT(figures[1]), SIZE_TEXT(figures[2]), cause);
+}
+
 static void say_stop(enum notice_kind kind, const struct notice *notice)
 {
-    int error = (int)notice->figures[0];
+    int error = (int)notice->figures.value[0];
     if (kind == STOP_THRASHING)
         say("stopped: the job has thrashed for a minute; run it with --ram %s, or with "
             "--keep-going",
-            SIZE_OPTION(notice->figures[0]));
+            SIZE_OPTION(notice->figures.value[0]));
     else if (kind == STOP_WRITE_FAILED)
         say_write_failed(error);
     else if (kind == STOP_READ_FAILED)
@@ -75,7 +95,7 @@ static void say_stop(enum notice_kind kind, const struct notice *notice)
 static void say_notice(enum notice_kind kind, const struct notice *notice)
 {
     const struct job_settings *settings = &job->settings;
-    const uint64_t *figures = notice->figures;
+    const uint64_t *figures = notice->figures.value;
     switch (kind) {
     case NOTICE_SPILLING:
         if (!quiet)
@@ -83,6 +103,12 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
                 settings->spill_dir);
         break;
     case NOTICE_UNPAGEABLE:
+        if (job->record.notices[NOTICE_CUDA_NOT_PAGED].posted) {
+            say("the job holds %s and only %s of RAM are available; a process that uses CUDA is "
+                "paged only if you give --ram",
+                SIZE_TEXT(figures[0]), SIZE_TEXT(settings->ram));
+            break;
+        }
         say("%s of the job's memory cannot be spilled (code, small blocks, shared and pinned "
             "memory), which is more than its %s of RAM; going on over budget",
             SIZE_TEXT(figures[0]), SIZE_TEXT(settings->ram));
@@ -105,6 +131,18 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
         say("refused an allocation of %s: no room for it in %s of RAM and %s of disk",
             SIZE_TEXT(figures[0]), SIZE_TEXT(settings->ram), SIZE_TEXT(settings->disk));
         break;
+    case NOTICE_OVERFLOW:
+        if (!quiet)
+            say("GPU %d is full at %s; %s of its memory is now in RAM, where kernels reach it "
+                "slowly, over PCIe",
+                (int)figures[0], SIZE_TEXT(figures[1]), SIZE_TEXT(figures[2]));
+        break;
+    case NOTICE_GPU_EXHAUSTED:
+        say_gpu_exhausted(figures);
+        break;
+    case NOTICE_OWN_CEILING:
+    case NOTICE_CUDA_NOT_PAGED:
+        break;
     default:
         say_stop(kind, notice);
     }
@@ -121,6 +159,15 @@ void messages_relay(void)
     }
 }
 
+void messages_after_failure(void)
+{
+    const struct notice *ceiling = &job->record.notices[NOTICE_OWN_CEILING];
+    if (ceiling->posted)
+        say("if the job ran out of GPU memory: TensorFlow and JAX keep to a ceiling of their own, "
+            "and overflow only if you give --overflow or --gpu; try --overflow %s",
+            SIZE_OPTION(min_u64(ceiling->figures.value[0], job->settings.overflow)));
+}
+
 void messages_summarise(uint64_t largest_rss, uint64_t elapsed)
 {
     if (quiet)
@@ -134,6 +181,9 @@ void messages_summarise(uint64_t largest_rss, uint64_t elapsed)
     uint64_t asked = record_total(PEAK_ASKED);
     say("the job asked for %s; peak resident %s of %s%s", SIZE_TEXT(asked ? asked : resident),
         SIZE_TEXT(resident), SIZE_TEXT(job->settings.ram), mapped);
+    if (record_total(PEAK_ON_DEVICE) || record_total(PEAK_OVERFLOW))
+        say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(record_total(PEAK_ON_DEVICE)),
+            SIZE_TEXT(record_total(PEAK_OVERFLOW)));
     say("wrote %s, read %s, waited %.1f s for the disk in %.1f s", SIZE_TEXT(written),
         SIZE_TEXT(record_total(TOTAL_READ)), (double)record_total(TOTAL_WAITED) / SECOND,
         (double)elapsed / SECOND);

@@ -9,5 +9,8 @@ void messages_set_quiet(bool quiet);
 /* Says the notices that have been posted since the last call. */
 void messages_relay(void);
 
+/* Advice that is worth giving only if the job has failed. */
+void messages_after_failure(void);
+
 /* `largest_rss` is the kernel's peak for the job's largest process. */
 void messages_summarise(uint64_t largest_rss, uint64_t elapsed);

@@ -21,6 +21,9 @@ static const struct option {
 } table[] = {
     {"--ram", "OVERSPILL_RAM", KIND_SIZE, FIELD(ram),
      "RAM for the whole job (default: what is available)"},
+    {"--gpu", "OVERSPILL_GPU", KIND_SIZE, FIELD(gpu), "memory on each GPU (default: what is free)"},
+    {"--overflow", "OVERSPILL_OVERFLOW", KIND_SIZE, FIELD(overflow),
+     "most GPU memory to keep in RAM; 0 for none (default: 75% of --ram)"},
     {"--disk", "OVERSPILL_DISK", KIND_SIZE, FIELD(disk),
      "most for the spill files (default: most of the free space)"},
     {"--spill-dir", "OVERSPILL_SPILL_DIR", KIND_FOLDER, FIELD(spill_dir),

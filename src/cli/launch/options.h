@@ -3,7 +3,7 @@
 #include "cli/size.h"
 
 struct run_options {
-    struct size ram, disk;
+    struct size ram, gpu, overflow, disk;
     const char *spill_dir;
     bool keep_going, quiet;
     char **command;

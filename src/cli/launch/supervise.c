@@ -3,6 +3,7 @@
 #include "base/sys.h"
 #include "cli/launch/census.h"
 #include "cli/launch/messages.h"
+#include "cli/launch/spill_files.h"
 #include "cli/launch/witness.h"
 #include "cli/say.h"
 #include "engine/job.h"
@@ -107,6 +108,7 @@ int supervise(const char *program, char **arguments)
         if (sigtimedwait(&all, &info, &(struct timespec){0, TICK}) > 0)
             pass_on(&info, child);
         census_take();
+        spill_files_follow();
         messages_relay();
         if (job->record.stopped) {
             census_kill_all();
@@ -114,10 +116,13 @@ int supervise(const char *program, char **arguments)
         }
     }
     witness_end();
+    spill_files_let_go();
     bool stopped = job->record.stopped;
     if (stopped)
         census_kill_all();
     messages_relay();
+    if (status != 0 && !stopped)
+        messages_after_failure();
     messages_summarise((uint64_t)usage.ru_maxrss * KIB, sys_now() - started_at);
 
     if (stopped)

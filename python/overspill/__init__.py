@@ -1,0 +1,1 @@
+"""Overspill's adapter for frameworks. `overspill run` loads it by itself."""

@@ -1,0 +1,48 @@
+/*
+ * What the job has allocated through the driver, and where it really is. Safe from any thread; no
+ * driver call is made under the tables' lock.
+ *
+ * Invariant: a record is taken out before its memory is freed. The driver may give the same
+ * address to another thread at once.
+ */
+#pragma once
+
+#include "cuda/devices.h"
+
+enum backing {
+    BACKING_DEVICE,  /* the driver's own, as the job asked */
+    BACKING_PINNED,  /* cuMemHostAlloc */
+    BACKING_SPLIT,   /* a device head and a host tail, mapped side by side */
+    BACKING_HOST_VMM /* a cuMemCreate handle, in host memory */
+};
+
+struct allocation {
+    uint64_t key; /* its address, or its handle */
+    enum backing backing;
+    struct device *device;
+    CUcontext context; /* that takes it along when destroyed, or NULL */
+    uint64_t device_bytes, host_bytes;
+    bool unseen; /* its host memory is not in the process's RSS */
+};
+
+void allocations_add(const struct allocation *allocation);
+bool allocations_take(CUdeviceptr address, struct allocation *allocation);
+
+/* Takes out any one record that belongs to `context`. */
+bool allocations_take_from(CUcontext context, struct allocation *allocation);
+
+/* Copies of the BACKING_SPLIT records, for the caller to free. */
+struct allocation *allocations_list_split(size_t *count);
+
+/* Whether any of the range is host-backed. */
+bool allocations_overlap_host(CUdeviceptr address, uint64_t bytes);
+
+/* Gives its bytes back to the budgets. */
+void allocation_refund(const struct allocation *allocation);
+
+/* Memory from cuMemCreate lives until every reference and every mapping has gone. */
+void handles_add(const struct allocation *allocation);
+void handles_retain(CUmemGenericAllocationHandle handle);
+void handles_release(CUmemGenericAllocationHandle handle);
+void handles_map(CUmemGenericAllocationHandle handle, CUdeviceptr address, uint64_t bytes);
+void handles_unmap(CUdeviceptr address, uint64_t bytes);

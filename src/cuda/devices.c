@@ -1,0 +1,146 @@
+#include "cuda/devices.h"
+
+#include "base/sys.h"
+#include "engine/job.h"
+
+#include <pthread.h>
+
+#define ESTIMATE_LASTS (200 * MILLISECOND)
+
+static struct device devices[MAX_ORDINALS];
+static atomic_bool described[MAX_ORDINALS];
+
+/* Ordinals follow each process's CUDA_VISIBLE_DEVICES, so the ledger needs something firmer. */
+static uint64_t identity_of(CUdevice ordinal)
+{
+    union {
+        CUuuid uuid;
+        char text[32];
+    } name = {.text = {0}};
+    if (DRIVER(cuDeviceGetUuid_v2, &name.uuid, ordinal) != CUDA_SUCCESS)
+        DRIVER(cuDeviceGetPCIBusId, name.text, sizeof name.text, ordinal);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sizeof name.text; i++)
+        hash = hash * 0x100000001b3 + (unsigned char)name.text[i];
+    return hash ? hash : (uint64_t)ordinal + 1;
+}
+
+static bool has(CUdevice ordinal, CUdevice_attribute attribute)
+{
+    int value = 0;
+    return DRIVER(cuDeviceGetAttribute, &value, attribute, ordinal) == CUDA_SUCCESS && value;
+}
+
+static bool describe(struct device *device, CUdevice ordinal)
+{
+    size_t total = 0;
+    if (DRIVER(cuDeviceTotalMem_v2, &total, ordinal) != CUDA_SUCCESS)
+        return false;
+    const struct job_settings *settings = &job->settings;
+    device->ordinal = ordinal;
+    device->slot = budget_device_slot(identity_of(ordinal));
+    device->total = total;
+    device->budget = total;
+    if (settings->gpu_given)
+        device->budget =
+            min_u64(total, settings->gpu + (uint64_t)(settings->gpu_fraction * (double)total));
+    device->headroom = min_u64(clamp_u64(total / 24, 96 * MIB, 768 * MIB), total / 8);
+    device->maps_host = has(ordinal, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) &&
+                        has(ordinal, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
+    return device->slot >= 0;
+}
+
+struct device *device_get(CUdevice ordinal)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (ordinal < 0 || ordinal >= MAX_ORDINALS)
+        return NULL;
+    if (!described[ordinal]) {
+        pthread_mutex_lock(&lock);
+        if (!described[ordinal])
+            described[ordinal] = describe(&devices[ordinal], ordinal);
+        pthread_mutex_unlock(&lock);
+    }
+    return described[ordinal] ? &devices[ordinal] : NULL;
+}
+
+struct device *device_current(CUcontext *context)
+{
+    CUdevice ordinal = 0;
+    if (DRIVER(cuCtxGetCurrent, context) != CUDA_SUCCESS || !*context ||
+        DRIVER(cuCtxGetDevice, &ordinal) != CUDA_SUCCESS)
+        return NULL;
+    return device_get(ordinal);
+}
+
+size_t devices_in_use(CUdevice ordinals[MAX_ORDINALS])
+{
+    size_t count = 0;
+    for (CUdevice ordinal = 0; ordinal < MAX_ORDINALS; ordinal++)
+        if (described[ordinal])
+            ordinals[count++] = ordinal;
+    return count;
+}
+
+/* cuMemCreate needs no context, and we must not make one just to ask. */
+static uint64_t measure_free(struct device *device)
+{
+    CUcontext context = NULL;
+    size_t free = 0;
+    size_t total = 0;
+    if (device_current(&context) != device ||
+        DRIVER(cuMemGetInfo_v2, &free, &total) != CUDA_SUCCESS)
+        return device->total;
+    device->free_estimate = free;
+    device->estimated_at = sys_now();
+    return free;
+}
+
+uint64_t device_room(struct device *device, uint64_t headroom, uint64_t enough)
+{
+    /* Asking the driver takes as long as a small allocation, so it is asked only near the edge. */
+    uint64_t free = device->free_estimate;
+    if (free / 2 < enough + headroom || sys_now() - device->estimated_at > ESTIMATE_LASTS)
+        free = measure_free(device);
+    /* Our own count too: under WSL2 the driver may go on agreeing when the device is full. */
+    uint64_t used = budget_device_used(device->slot);
+    free = min_u64(free, minus(device->total, used));
+    return min_u64(minus(free, headroom), minus(device->budget, used));
+}
+
+bool device_charge(struct device *device, uint64_t bytes, bool forced)
+{
+    if (!budget_charge_device(device->slot, bytes, forced ? UINT64_MAX : device->budget))
+        return false;
+    device->free_estimate = minus(device->free_estimate, bytes);
+    return true;
+}
+
+void device_refund(struct device *device, uint64_t bytes)
+{
+    budget_refund_device(device->slot, bytes);
+}
+
+CUcontext device_primary_context(CUdevice ordinal)
+{
+    unsigned flags = 0;
+    int active = 0;
+    CUcontext context = NULL;
+    DRIVER(cuDevicePrimaryCtxGetState, ordinal, &flags, &active);
+    if (!active || DRIVER(cuDevicePrimaryCtxRetain, &context, ordinal) != CUDA_SUCCESS)
+        return NULL;
+    DRIVER(cuDevicePrimaryCtxRelease, ordinal);
+    return context;
+}
+
+void devices_synchronise_others(const struct device *device)
+{
+    for (CUdevice ordinal = 0; ordinal < MAX_ORDINALS; ordinal++) {
+        if (!described[ordinal] || ordinal == device->ordinal)
+            continue;
+        struct driver_visit visit = driver_enter(device_primary_context(ordinal));
+        if (visit.pushed)
+            driver.cuCtxSynchronize();
+        driver_leave(visit);
+    }
+}

@@ -1,0 +1,40 @@
+/* The GPUs that this process uses, and how much room each has. Safe from any thread. */
+#pragma once
+
+#include "cuda/driver.h"
+
+enum { MAX_ORDINALS = 32 };
+
+/* Constant once device_get has returned it, except for the atomics. */
+struct device {
+    CUdevice ordinal; /* as this process numbers it */
+    int slot;         /* as the job's ledger does */
+    uint64_t total;
+    uint64_t budget;   /* --gpu, or else `total` */
+    uint64_t headroom; /* left free for the driver and for libraries */
+    bool maps_host;    /* kernels can use pinned host memory at its own address */
+
+    _Atomic uint64_t free_estimate, estimated_at;
+};
+
+/* NULL if there is no such device, or the ledger has no slot for it. */
+struct device *device_get(CUdevice ordinal);
+
+/* The current context's device, or NULL. */
+struct device *device_current(CUcontext *context);
+
+/* Writes the ordinals of all that device_get has returned, and returns their number. */
+size_t devices_in_use(CUdevice ordinals[MAX_ORDINALS]);
+
+/* How much more may be put on the device, leaving `headroom` free. Exact only below `enough`. */
+uint64_t device_room(struct device *device, uint64_t headroom, uint64_t enough);
+
+/* False if that would pass the budget, unless `forced`. */
+bool device_charge(struct device *device, uint64_t bytes, bool forced);
+void device_refund(struct device *device, uint64_t bytes);
+
+/* The device's primary context if it is active, or NULL. Never creates it. */
+CUcontext device_primary_context(CUdevice ordinal);
+
+/* Waits for the work on the other devices in use. */
+void devices_synchronise_others(const struct device *device);

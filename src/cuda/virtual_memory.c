@@ -1,0 +1,168 @@
+#include "cuda/virtual_memory.h"
+
+#include "base/sys.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+static struct host_support {
+    bool probed;
+    CUmemLocation location;
+    uint64_t granule;
+} support[MAX_ORDINALS];
+
+static CUmemAllocationProp properties_at(CUmemLocation location)
+{
+    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED, .location = location};
+}
+
+static CUmemLocation on_device(CUdevice ordinal)
+{
+    return (CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, ordinal};
+}
+
+static int attribute(CUdevice ordinal, CUdevice_attribute which)
+{
+    int value = 0;
+    return DRIVER(cuDeviceGetAttribute, &value, which, ordinal) == CUDA_SUCCESS ? value : 0;
+}
+
+static uint64_t granule_at(CUmemLocation location)
+{
+    CUmemAllocationProp properties = properties_at(location);
+    size_t bytes = 0;
+    DRIVER(cuMemGetAllocationGranularity, &bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    return bytes;
+}
+
+/* The mapping keeps the memory alive, so the handle is released at once. */
+static bool map_new(CUdeviceptr address, uint64_t bytes, CUmemLocation location)
+{
+    CUmemAllocationProp properties = properties_at(location);
+    CUmemGenericAllocationHandle handle = 0;
+    if (DRIVER(cuMemCreate, &handle, bytes, &properties, 0) != CUDA_SUCCESS)
+        return false;
+    CUresult result = DRIVER(cuMemMap, address, bytes, 0, handle, 0);
+    DRIVER(cuMemRelease, handle);
+    return result == CUDA_SUCCESS;
+}
+
+static bool grant(CUdeviceptr address, uint64_t bytes, CUdevice ordinal)
+{
+    CUmemAccessDesc access = {on_device(ordinal), CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    return DRIVER(cuMemSetAccess, address, bytes, &access, 1) == CUDA_SUCCESS;
+}
+
+/* The attribute is not enough: a container can forbid the NUMA calls that the driver makes. */
+static bool try_location(struct host_support *host, CUdevice ordinal, CUmemLocation location)
+{
+    uint64_t host_granule = granule_at(location);
+    uint64_t granule = max_u64(host_granule, granule_at(on_device(ordinal)));
+    CUdeviceptr address = 0;
+    if (!host_granule ||
+        DRIVER(cuMemAddressReserve, &address, granule, granule, 0, 0) != CUDA_SUCCESS)
+        return false;
+    if (map_new(address, granule, location)) {
+        if (grant(address, granule, ordinal)) {
+            host->location = location;
+            host->granule = granule;
+        }
+        DRIVER(cuMemUnmap, address, granule);
+    }
+    DRIVER(cuMemAddressFree, address, granule);
+    return host->granule != 0;
+}
+
+static void probe(struct host_support *host, CUdevice ordinal)
+{
+    if (!attribute(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
+        return;
+    /* Drivers had NUMA locations before they had the attribute that announces them. */
+    int node = attribute(ordinal, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
+    if (!try_location(host, ordinal,
+                      (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node}) &&
+        attribute(ordinal, CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
+        try_location(host, ordinal, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0});
+}
+
+uint64_t virtual_memory_granule(const struct device *device)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct host_support *host = &support[device->ordinal];
+    pthread_mutex_lock(&lock);
+    if (!host->probed)
+        probe(host, device->ordinal);
+    host->probed = true;
+    pthread_mutex_unlock(&lock);
+    return host->granule;
+}
+
+CUresult virtual_memory_create_on_host(const struct device *device, uint64_t bytes,
+                                       const CUmemAllocationProp *wanted,
+                                       CUmemGenericAllocationHandle *handle)
+{
+    /* Compression, RDMA and fabric handles are the device's. A descriptor may be had here too. */
+    CUmemAllocationProp properties = properties_at(support[device->ordinal].location);
+    if (properties.location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA &&
+        (wanted->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)) {
+        properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+        if (DRIVER(cuMemCreate, handle, bytes, &properties, 0) == CUDA_SUCCESS)
+            return CUDA_SUCCESS;
+        properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_NONE;
+    }
+    return DRIVER(cuMemCreate, handle, bytes, &properties, 0);
+}
+
+static bool grant_devices_in_use(const struct allocation *allocation)
+{
+    CUdevice ordinals[MAX_ORDINALS];
+    size_t count = devices_in_use(ordinals);
+    bool all = true;
+    for (size_t i = 0; i < count; i++)
+        all &=
+            grant(allocation->key, allocation->device_bytes + allocation->host_bytes, ordinals[i]);
+    return all;
+}
+
+bool virtual_memory_create_split(struct allocation *allocation)
+{
+    const struct host_support *host = &support[allocation->device->ordinal];
+    uint64_t head = allocation->device_bytes;
+    uint64_t tail = allocation->host_bytes;
+    CUdeviceptr address = 0;
+    if (DRIVER(cuMemAddressReserve, &address, head + tail, host->granule, 0, 0) != CUDA_SUCCESS)
+        return false;
+    allocation->key = address;
+    if (map_new(address, head, on_device(allocation->device->ordinal))) {
+        if (map_new(address + head, tail, host->location)) {
+            if (grant_devices_in_use(allocation))
+                return true;
+            DRIVER(cuMemUnmap, address + head, tail);
+        }
+        DRIVER(cuMemUnmap, address, head);
+    }
+    DRIVER(cuMemAddressFree, address, head + tail);
+    return false;
+}
+
+void virtual_memory_destroy_split(const struct allocation *allocation)
+{
+    DRIVER(cuMemUnmap, allocation->key, allocation->device_bytes);
+    DRIVER(cuMemUnmap, allocation->key + allocation->device_bytes, allocation->host_bytes);
+    DRIVER(cuMemAddressFree, allocation->key, allocation->device_bytes + allocation->host_bytes);
+}
+
+void virtual_memory_admit_new_devices(void)
+{
+    static atomic_size_t admitted;
+    CUdevice ordinals[MAX_ORDINALS];
+    size_t in_use = devices_in_use(ordinals);
+    if (admitted == in_use)
+        return;
+    size_t count = 0;
+    struct allocation *split = allocations_list_split(&count);
+    for (size_t i = 0; i < count; i++)
+        grant_devices_in_use(&split[i]);
+    free(split);
+    admitted = in_use;
+}

@@ -1,0 +1,36 @@
+/* Making way for memory that the pager does not manage. */
+#include "host/fork.h"
+#include "host/reclaim.h"
+
+void pager_check_budget(void)
+{
+    if (!reclaim_is_stale() || pager_threshold == SIZE_MAX || lock_held(&fork_start_lock))
+        return;
+    uint64_t mask = pager_enter();
+    reclaim_measure();
+    reclaim_shed(true);
+    pager_leave(mask);
+}
+
+bool pager_make_room(uint64_t bytes)
+{
+    uint64_t mask = pager_enter();
+    budget_add_unseen((int64_t)bytes);
+    bool possible = !reclaim_measure().exhausted;
+    if (possible) {
+        reclaim_shed(true);
+    } else {
+        budget_add_unseen(-(int64_t)bytes);
+        reclaim_measure();
+    }
+    pager_leave(mask);
+    return possible;
+}
+
+uint64_t pager_unpageable(void)
+{
+    uint64_t mask = pager_enter();
+    uint64_t bytes = reclaim_measure().unpageable;
+    pager_leave(mask);
+    return bytes;
+}

@@ -1,0 +1,185 @@
+/*
+ * Copies to and from the host pager's blocks. The driver has finished with pageable memory when
+ * even an asynchronous copy returns, so the range is held for the call. Where it keeps the address
+ * for later, the range is pinned.
+ */
+#include "base/sys.h"
+#include "cuda/clients.h"
+#include "host/pager.h"
+#include "preload/cuda/hooks.h"
+
+struct side {
+    const void *start;
+    size_t bytes;
+};
+
+#define SIDE(address, bytes) ((struct side){(const void *)(uintptr_t)(address), bytes})
+#define NO_SIDE SIDE(0, 0)
+
+static void hold(struct side to, struct side from)
+{
+    if (client_captures) { /* a graph repeats the copy whenever it is launched */
+        pager_pin(to.start, to.bytes);
+        pager_pin(from.start, from.bytes);
+    }
+    pager_hold(to.start, to.bytes, true);
+    pager_hold(from.start, from.bytes, false);
+}
+
+static CUresult release(struct side to, struct side from, CUresult result)
+{
+    pager_release(to.start, to.bytes);
+    pager_release(from.start, from.bytes);
+    return result;
+}
+
+/* A linear copy larger than the pager can hold is made in parts, in the same stream. */
+#define LINEAR(symbol, To, From, extra_parameters, extra_arguments)                                \
+    CUresult symbol(To to, From from, size_t bytes extra_parameters())                             \
+    {                                                                                              \
+        bool paged =                                                                               \
+            pager_owns((const void *)(uintptr_t)to) || pager_owns((const void *)(uintptr_t)from);  \
+        if (!paged || !bytes)                                                                      \
+            return DRIVER(symbol, to, from, bytes extra_arguments());                              \
+        CUresult result = CUDA_SUCCESS;                                                            \
+        size_t limit = client_captures ? bytes : pager_hold_limit(bytes);                          \
+        for (size_t done = 0; done < bytes && result == CUDA_SUCCESS; done += limit) {             \
+            size_t part = min_u64(limit, bytes - done);                                            \
+            struct side a = SIDE((uintptr_t)to + done, part);                                      \
+            struct side b = SIDE((uintptr_t)from + done, part);                                    \
+            hold(a, b);                                                                            \
+            result = release(a, b,                                                                 \
+                             DRIVER(symbol, (To)(uintptr_t)a.start, (From)(uintptr_t)b.start,      \
+                                    part extra_arguments()));                                      \
+        }                                                                                          \
+        return result;                                                                             \
+    }
+
+#define NOTHING()
+#define STREAM_PARAMETER() , CUstream stream
+#define STREAM_ARGUMENT() , stream
+#define LINEAR_COPIES(now, later)                                                                  \
+    LINEAR(cuMemcpy##now, CUdeviceptr, CUdeviceptr, NOTHING, NOTHING)                              \
+    LINEAR(cuMemcpyHtoD_v2##now, CUdeviceptr, const void *, NOTHING, NOTHING)                      \
+    LINEAR(cuMemcpyDtoH_v2##now, void *, CUdeviceptr, NOTHING, NOTHING)                            \
+    LINEAR(cuMemcpyAsync##later, CUdeviceptr, CUdeviceptr, STREAM_PARAMETER, STREAM_ARGUMENT)      \
+    LINEAR(cuMemcpyHtoDAsync_v2##later, CUdeviceptr, const void *, STREAM_PARAMETER,               \
+           STREAM_ARGUMENT)                                                                        \
+    LINEAR(cuMemcpyDtoHAsync_v2##later, void *, CUdeviceptr, STREAM_PARAMETER, STREAM_ARGUMENT)
+
+LINEAR_COPIES(, )
+LINEAR_COPIES(_ptds, _ptsz)
+
+/* From the first byte that a copy of rows touches to its last. */
+static struct side rows(CUmemorytype type, const void *host, CUdeviceptr device, size_t first_byte,
+                        size_t first_row, size_t row_count, size_t pitch, size_t width)
+{
+    if ((type != CU_MEMORYTYPE_HOST && type != CU_MEMORYTYPE_UNIFIED) || row_count == 0)
+        return NO_SIDE;
+    uintptr_t base = type == CU_MEMORYTYPE_HOST ? (uintptr_t)host : device;
+    return SIDE(base + first_row * pitch + first_byte, (row_count - 1) * pitch + width);
+}
+
+#define SIDE_2D(side)                                                                              \
+    (copy ? rows(copy->side##MemoryType, copy->side##Host, copy->side##Device,                     \
+                 copy->side##XInBytes, copy->side##Y, copy->Height, copy->side##Pitch,             \
+                 copy->WidthInBytes)                                                               \
+          : NO_SIDE)
+#define SIDE_3D(side)                                                                              \
+    (copy && copy->Depth                                                                           \
+         ? rows(copy->side##MemoryType, copy->side##Host, copy->side##Device,                      \
+                copy->side##XInBytes, copy->side##Z * copy->side##Height + copy->side##Y,          \
+                (copy->Depth - 1) * copy->side##Height + copy->Height, copy->side##Pitch,          \
+                copy->WidthInBytes)                                                                \
+         : NO_SIDE)
+
+#define WHOLE(symbol, target, source, parameters, ...)                                             \
+    CUresult symbol parameters                                                                     \
+    {                                                                                              \
+        struct side a = target;                                                                    \
+        struct side b = source;                                                                    \
+        hold(a, b);                                                                                \
+        return release(a, b, DRIVER(symbol, __VA_ARGS__));                                         \
+    }
+
+#define INTO_ARRAY CUarray array, size_t offset, const void *from, size_t bytes
+#define FROM_ARRAY void *to, CUarray array, size_t offset, size_t bytes
+#define SHAPED_COPIES(now, later)                                                                  \
+    WHOLE(cuMemcpyHtoA_v2##now, NO_SIDE, SIDE(from, bytes), (INTO_ARRAY), array, offset, from,     \
+          bytes)                                                                                   \
+    WHOLE(cuMemcpyAtoH_v2##now, SIDE(to, bytes), NO_SIDE, (FROM_ARRAY), to, array, offset, bytes)  \
+    WHOLE(cuMemcpyHtoAAsync_v2##later, NO_SIDE, SIDE(from, bytes), (INTO_ARRAY, CUstream stream),  \
+          array, offset, from, bytes, stream)                                                      \
+    WHOLE(cuMemcpyAtoHAsync_v2##later, SIDE(to, bytes), NO_SIDE, (FROM_ARRAY, CUstream stream),    \
+          to, array, offset, bytes, stream)                                                        \
+    WHOLE(cuMemcpy2D_v2##now, SIDE_2D(dst), SIDE_2D(src), (const CUDA_MEMCPY2D *copy), copy)       \
+    WHOLE(cuMemcpy2DUnaligned_v2##now, SIDE_2D(dst), SIDE_2D(src), (const CUDA_MEMCPY2D *copy),    \
+          copy)                                                                                    \
+    WHOLE(cuMemcpy3D_v2##now, SIDE_3D(dst), SIDE_3D(src), (const CUDA_MEMCPY3D *copy), copy)       \
+    WHOLE(cuMemcpy2DAsync_v2##later, SIDE_2D(dst), SIDE_2D(src),                                   \
+          (const CUDA_MEMCPY2D *copy, CUstream stream), copy, stream)                              \
+    WHOLE(cuMemcpy3DAsync_v2##later, SIDE_3D(dst), SIDE_3D(src),                                   \
+          (const CUDA_MEMCPY3D *copy, CUstream stream), copy, stream)
+
+SHAPED_COPIES(, )
+SHAPED_COPIES(_ptds, _ptsz)
+
+/* A batch may reach pageable memory in stream order, long after the call. */
+static void pin_batch(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes,
+                      size_t count)
+{
+    for (size_t i = 0; to && from && sizes && i < count; i++) {
+        pager_pin((const void *)to[i], sizes[i]);
+        pager_pin((const void *)from[i], sizes[i]);
+    }
+}
+
+static void pin_operand(const CUDA_MEMCPY3D_BATCH_OP *copy, const CUmemcpy3DOperand *operand)
+{
+    enum { LARGEST_ELEMENT = 16 }; /* extents are in the elements of an array, if there is one */
+    if (operand->type != CU_MEMCPY_OPERAND_TYPE_POINTER)
+        return;
+    size_t element = copy->src.type == copy->dst.type ? 1 : LARGEST_ELEMENT;
+    size_t row = max_u64(operand->op.ptr.rowLength, copy->extent.width);
+    size_t layer = max_u64(operand->op.ptr.layerHeight, copy->extent.height);
+    pager_pin((const void *)operand->op.ptr.ptr, element * row * layer * copy->extent.depth);
+}
+
+static void pin_3d_batch(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count)
+{
+    for (size_t i = 0; copies && i < count; i++) {
+        pin_operand(&copies[i], &copies[i].src);
+        pin_operand(&copies[i], &copies[i].dst);
+    }
+}
+
+#define PINNED(symbol, pin, parameters, ...)                                                       \
+    CUresult symbol parameters                                                                     \
+    {                                                                                              \
+        pin;                                                                                       \
+        return DRIVER(symbol, __VA_ARGS__);                                                        \
+    }
+
+#define BATCH                                                                                      \
+    CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,                               \
+        CUmemcpyAttributes *attributes, size_t *indices, size_t attribute_count
+#define BATCH_3D size_t count, CUDA_MEMCPY3D_BATCH_OP *copies
+#define BATCHED_COPIES(later)                                                                      \
+    PINNED(cuMemcpyBatchAsync##later, pin_batch(to, from, sizes, count),                           \
+           (BATCH, size_t * failed, CUstream stream), to, from, sizes, count, attributes, indices, \
+           attribute_count, failed, stream)                                                        \
+    PINNED(cuMemcpyBatchAsync_v2##later, pin_batch(to, from, sizes, count),                        \
+           (BATCH, CUstream stream), to, from, sizes, count, attributes, indices, attribute_count, \
+           stream)                                                                                 \
+    PINNED(cuMemcpy3DBatchAsync##later, pin_3d_batch(copies, count),                               \
+           (BATCH_3D, size_t * failed, unsigned long long flags, CUstream stream), count, copies,  \
+           failed, flags, stream)                                                                  \
+    PINNED(cuMemcpy3DBatchAsync_v2##later, pin_3d_batch(copies, count),                            \
+           (BATCH_3D, unsigned long long flags, CUstream stream), count, copies, flags, stream)
+
+BATCHED_COPIES()
+BATCHED_COPIES(_ptsz)
+
+#define REGISTERING (void *host, size_t bytes, unsigned flags)
+PINNED(cuMemHostRegister, pager_pin(host, bytes), REGISTERING, host, bytes, flags)
+PINNED(cuMemHostRegister_v2, pager_pin(host, bytes), REGISTERING, host, bytes, flags)

@@ -1,0 +1,65 @@
+/* The virtual memory API, as PyTorch's expandable segments and NCCL use it. */
+#include "cuda/clients.h"
+#include "cuda/overflow.h"
+#include "preload/cuda/hooks.h"
+
+static CUresult ask_driver(const struct request *request)
+{
+    return DRIVER(cuMemCreate, request->result, request->bytes, request->properties, 0);
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
+                     const CUmemAllocationProp *properties, unsigned long long flags)
+{
+    struct request request = {.kind = REQUEST_HANDLE,
+                              .bytes = bytes,
+                              .properties = properties,
+                              .ask_driver = ask_driver,
+                              .result = handle};
+    /* This call may come without a context, so the device is the one that it names. */
+    if (handle && bytes && bytes <= INT64_MAX && !flags && properties &&
+        properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && overflow_is_active())
+        request.device = device_get(properties->location.id);
+    return request.device ? overflow_allocate(&request)
+                          : DRIVER(cuMemCreate, handle, bytes, properties, flags);
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
+{
+    if (overflow_is_active())
+        handles_release(handle);
+    return DRIVER(cuMemRelease, handle);
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address)
+{
+    CUresult result = DRIVER(cuMemRetainAllocationHandle, handle, address);
+    if (result == CUDA_SUCCESS && overflow_is_active())
+        handles_retain(*handle);
+    return result;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long flags)
+{
+    CUresult result = DRIVER(cuMemMap, address, bytes, offset, handle, flags);
+    if (result == CUDA_SUCCESS && overflow_is_active())
+        handles_map(handle, address, bytes);
+    return result;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
+{
+    if (overflow_is_active())
+        handles_unmap(address, bytes);
+    return DRIVER(cuMemUnmap, address, bytes);
+}
+
+/* The last step of a batch of handles. */
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants,
+                        size_t count)
+{
+    client_request_ended();
+    return DRIVER(cuMemSetAccess, address, bytes, grants, count);
+}

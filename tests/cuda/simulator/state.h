@@ -1,0 +1,86 @@
+/* The simulator's insides. One lock guards everything, and every entry point takes it. */
+#pragma once
+
+#include "base/sys.h"
+#include "cuda/simulator/simulator.h"
+
+#define GRANULE (2 * MIB)
+
+enum { MOST_DEVICES = 8, ON_HOST = -1 };
+
+struct device {
+    int physical;
+    uint64_t total, used;
+    uint64_t pool_reserved, pool_used;
+    unsigned peers; /* whose cuMemAlloc memory it has been given access to */
+    struct CUctx_st *primary;
+    unsigned primary_references;
+};
+
+struct CUctx_st {
+    CUdevice device;
+    bool alive;
+    CUresult error; /* sticky */
+    CUstream legacy;
+};
+
+extern struct simulator {
+    bool initialised;
+    int device_count;
+    struct device devices[MOST_DEVICES];
+    uint64_t pinned, host_traffic, copied, objects;
+    int captures;
+} sim;
+
+uint64_t setting(const char *name, uint64_t fallback);
+bool setting_is(const char *name, const char *value);
+
+CUresult enter(const char *function);
+void leave(const CUresult *unused);
+
+#define ENTER()                                                                                    \
+    __attribute__((cleanup(leave))) CUresult entry_ = enter(__func__);                             \
+    if (entry_ != CUDA_SUCCESS)                                                                    \
+    return entry_
+
+#define REQUIRE(condition, error)                                                                  \
+    if (!(condition))                                                                              \
+    return error
+
+CUcontext current(void);
+bool is_device(CUdevice device);
+
+/* Also refuses a call that would break another's graph capture. */
+#define ENTER_WITH_CONTEXT(unsafe_in_capture)                                                      \
+    ENTER();                                                                                       \
+    REQUIRE(current(), CUDA_ERROR_INVALID_CONTEXT);                                                \
+    REQUIRE(!current()->error, current()->error);                                                  \
+    REQUIRE(!(unsafe_in_capture) || !capture_forbids(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)
+
+bool capture_forbids(void);
+
+/* What `device` finds at an address, and how many bytes go on from there; NULL if it may not. */
+char *memory_resolve(CUdevice device, CUdeviceptr address, size_t *bytes, bool *on_host);
+bool memory_is_known(CUdeviceptr address);
+void memory_destroy_context(CUcontext context);
+void memory_free_pooled(CUdeviceptr address);
+
+struct work {
+    enum { WORK_FILL, WORK_ADD, WORK_COPY, WORK_FREE, WORK_WAIT } kind;
+    CUdeviceptr to, from;
+    size_t bytes;
+    uint64_t seed;
+    char *staged;   /* a copy's source, if that was pageable */
+    char *pageable; /* a copy's target, likewise */
+    CUstream other; /* WORK_WAIT: until it has done `position` */
+    uint64_t position;
+    struct work *next;
+};
+
+#define PER_THREAD(stream) ((stream) ? (stream) : CU_STREAM_PER_THREAD)
+
+CUstream stream_find(CUstream stream);
+CUcontext stream_context(CUstream stream);
+CUresult stream_add(CUstream stream, struct work work);
+CUresult stream_finish(CUstream stream);
+CUresult streams_finish(CUcontext context);

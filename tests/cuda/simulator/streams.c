@@ -1,0 +1,316 @@
+/* Streams are queues that run only when something waits for them, or when SIM_SEED says so. */
+#include "cuda/simulator/state.h"
+
+#include "random.h"
+
+#include <stdlib.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+struct CUstream_st {
+    CUcontext context;
+    struct work *first, *last;
+    uint64_t added, done;
+    unsigned pace; /* the chance in 16 that a tick runs one piece of work */
+    bool capturing;
+    struct CUstream_st *next;
+};
+
+struct CUevent_st {
+    CUcontext context;
+    CUstream stream;
+    uint64_t position;
+};
+
+static CUstream streams;
+static uint64_t seed;
+static _Thread_local CUstreamCaptureMode capture_mode;
+
+static CUstream new_stream(void)
+{
+    static const unsigned paces[] = {0, 0, 1, 4, 16, 16};
+    if (!seed)
+        seed = setting("SIM_SEED", 0);
+    CUstream stream = calloc(1, sizeof *stream);
+    *stream = (struct CUstream_st){.context = current(), .next = streams};
+    if (seed)
+        stream->pace = paces[random_below(&seed, sizeof paces / sizeof *paces)];
+    return streams = stream;
+}
+
+CUstream stream_find(CUstream stream)
+{
+    static _Thread_local CUstream own[MOST_DEVICES];
+    if (stream == NULL || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
+        REQUIRE(current(), NULL);
+        CUstream *special =
+            stream == CU_STREAM_PER_THREAD ? &own[current()->device] : &current()->legacy;
+        if (!*special || (*special)->context != current())
+            *special = new_stream();
+        return *special;
+    }
+    for (CUstream known = streams; known; known = known->next)
+        if (known == stream && known->context->alive)
+            return stream;
+    return NULL;
+}
+
+CUcontext stream_context(CUstream stream)
+{
+    return stream_find(stream)->context;
+}
+
+/* A device's view of the process's memory: a page that is missing is an error, not a fault. */
+static bool copy_as_a_device(char *to, const char *from, size_t bytes)
+{
+    struct iovec target = {to, bytes};
+    struct iovec source = {(void *)from, bytes};
+    return SYS(SYS_process_vm_readv, getpid(), &target, 1, &source, 1, 0) == (long)bytes;
+}
+
+static bool run_part(CUdevice device, const struct work *work, size_t *done)
+{
+    size_t to_bytes = SIZE_MAX;
+    size_t from_bytes = SIZE_MAX;
+    bool to_host = false;
+    bool from_host = false;
+    char *to = work->pageable ? work->pageable + *done
+                              : memory_resolve(device, work->to + *done, &to_bytes, &to_host);
+    char *from = work->kind == WORK_FILL ? to
+                 : work->staged
+                     ? work->staged + *done
+                     : memory_resolve(device, work->from + *done, &from_bytes, &from_host);
+    REQUIRE(to && from, false);
+    size_t bytes = work->bytes - *done;
+    bytes = bytes < to_bytes ? bytes : to_bytes;
+    bytes = bytes < from_bytes ? bytes : from_bytes;
+    size_t first_word = *done / 8;
+    *done += bytes;
+    if (work->kind == WORK_COPY) {
+        sim.copied += bytes;
+        return copy_as_a_device(to, from, bytes);
+    }
+    sim.host_traffic += (to_host + from_host) * bytes;
+    for (size_t i = 0; i < bytes / 8; i++)
+        ((uint64_t *)to)[i] = work->kind == WORK_FILL ? work->seed + first_word + i
+                                                      : ((uint64_t *)to)[i] + ((uint64_t *)from)[i];
+    return true;
+}
+
+static void run_until(CUstream stream, uint64_t position) // NOLINT(misc-no-recursion)
+{
+    while (stream->done < position) {
+        struct work *work = stream->first;
+        if (work->kind == WORK_WAIT)
+            run_until(work->other, work->position);
+        else if (work->kind == WORK_FREE)
+            memory_free_pooled(work->to);
+        for (size_t done = 0; done < work->bytes && !stream->context->error;)
+            if (!run_part(stream->context->device, work, &done))
+                stream->context->error = CUDA_ERROR_ILLEGAL_ADDRESS;
+        stream->first = work->next;
+        stream->done++;
+        free(work);
+    }
+}
+
+static void tick(void)
+{
+    for (CUstream stream = streams; stream && seed; stream = stream->next) {
+        while (stream->first && random_below(&seed, 16) < stream->pace) {
+            const struct work *work = stream->first;
+            if (work->kind == WORK_WAIT && work->other->done < work->position)
+                break;
+            run_until(stream, stream->done + 1);
+        }
+    }
+}
+
+void sim_tick(void)
+{
+    __attribute__((cleanup(leave))) CUresult entry = enter(__func__);
+    tick();
+}
+
+CUresult stream_add(CUstream handle, struct work initial)
+{
+    CUstream stream = stream_find(handle);
+    REQUIRE(stream, CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(!stream->capturing, CUDA_SUCCESS); /* it goes into a graph, which nobody launches */
+    struct work *work = malloc(sizeof *work);
+    *work = initial;
+    *(stream->first ? &stream->last->next : &stream->first) = work;
+    stream->last = work;
+    stream->added++;
+    tick();
+    return stream->context->error;
+}
+
+CUresult stream_finish(CUstream handle)
+{
+    CUstream stream = stream_find(handle);
+    REQUIRE(stream, CUDA_ERROR_INVALID_HANDLE);
+    run_until(stream, stream->added);
+    return stream->context->error;
+}
+
+CUresult streams_finish(CUcontext context)
+{
+    for (CUstream stream = streams; stream; stream = stream->next)
+        if (stream->context == context)
+            run_until(stream, stream->added);
+    return context ? context->error : CUDA_SUCCESS;
+}
+
+CUresult sim_fill(CUstream stream, CUdeviceptr to, size_t bytes, uint64_t fill_seed)
+{
+    ENTER();
+    return stream_add(
+        stream, (struct work){.kind = WORK_FILL, .to = to, .bytes = bytes, .seed = fill_seed});
+}
+
+CUresult sim_add(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t bytes)
+{
+    ENTER();
+    return stream_add(stream,
+                      (struct work){.kind = WORK_ADD, .to = to, .from = from, .bytes = bytes});
+}
+
+/* Pageable memory is done with on return; pinned memory is touched when the stream gets there. */
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
+{
+    ENTER();
+    struct work work = {.kind = WORK_COPY, .to = to, .from = from, .bytes = bytes};
+    REQUIRE(stream_find(stream), CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(bytes, CUDA_SUCCESS);
+    if (!memory_is_known(to))
+        work.pageable = (char *)to;
+    if (!memory_is_known(from))
+        work.staged = (char *)from;
+    CUresult result = stream_add(stream, work);
+    return result == CUDA_SUCCESS && (work.pageable || work.staged) ? stream_finish(stream)
+                                                                    : result;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags)
+{
+    ENTER_WITH_CONTEXT(false);
+    REQUIRE(flags == CU_STREAM_NON_BLOCKING, CUDA_ERROR_NOT_SUPPORTED);
+    *stream = new_stream();
+    return CUDA_SUCCESS;
+}
+
+#define ENTER_WITH_STREAM()                                                                        \
+    ENTER();                                                                                       \
+    stream = stream_find(stream);                                                                  \
+    REQUIRE(stream, CUDA_ERROR_INVALID_HANDLE)
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
+{
+    ENTER_WITH_STREAM();
+    *context = stream->context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream stream)
+{
+    ENTER_WITH_STREAM();
+    REQUIRE(!stream->capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    return stream_finish(stream);
+}
+
+bool capture_forbids(void)
+{
+    return sim.captures && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    CUstreamCaptureMode previous = capture_mode;
+    capture_mode = *mode;
+    *mode = previous;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream)
+{
+    ENTER_WITH_STREAM();
+    REQUIRE(!stream->capturing && stream != stream->context->legacy,
+            CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    stream->capturing = true;
+    sim.captures++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+{
+    ENTER_WITH_STREAM();
+    REQUIRE(stream->capturing, CUDA_ERROR_INVALID_VALUE);
+    stream->capturing = false;
+    sim.captures--;
+    *graph = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
+{
+    ENTER_WITH_STREAM();
+    *status = stream->capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent *event, unsigned flags)
+{
+    (void)flags;
+    ENTER_WITH_CONTEXT(false);
+    *event = calloc(1, sizeof **event);
+    (*event)->context = current();
+    sim.objects++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent event)
+{
+    ENTER();
+    REQUIRE(event && event->context->alive, CUDA_ERROR_INVALID_HANDLE);
+    free(event);
+    sim.objects--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream)
+{
+    ENTER_WITH_STREAM();
+    REQUIRE(event && event->context == stream->context, CUDA_ERROR_INVALID_HANDLE);
+    event->stream = stream;
+    event->position = stream->added;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+    ENTER();
+    REQUIRE(!capture_forbids(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    tick();
+    return event->stream && event->stream->done < event->position ? CUDA_ERROR_NOT_READY
+                                                                  : event->context->error;
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    ENTER();
+    REQUIRE(!capture_forbids(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    if (event->stream)
+        run_until(event->stream, event->position);
+    return event->context->error;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
+{
+    ENTER_WITH_STREAM();
+    REQUIRE(event && !flags, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(event->stream, CUDA_SUCCESS);
+    return stream_add(
+        stream,
+        (struct work){.kind = WORK_WAIT, .other = event->stream, .position = event->position});
+}
