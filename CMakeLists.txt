@@ -44,6 +44,7 @@ add_layer(base Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(engine base)
 add_layer(host engine)
 add_layer(cuda host)
+add_layer(offload cuda)
 add_layer(cli host)
 target_include_directories(engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 set_source_files_properties(src/engine/codec_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mpopcnt")
@@ -54,9 +55,9 @@ if(NOT OVERSPILL_SANITIZE)
   target_compile_definitions(overspill PRIVATE OVERSPILL_VERSION="${PROJECT_VERSION}")
   set_target_properties(overspill PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
-  file(GLOB_RECURSE preload_sources CONFIGURE_DEPENDS src/preload/*.c src/adapter/*.c)
-  add_library(preload MODULE ${preload_sources})
-  target_link_libraries(preload PRIVATE cuda)
+  file(GLOB_RECURSE preload_sources CONFIGURE_DEPENDS src/preload/*.c)
+  add_library(preload MODULE ${preload_sources} src/adapter/frameworks.c src/adapter/lanes.c)
+  target_link_libraries(preload PRIVATE offload)
   # The wrappers define libc's functions, and must get NULL where its headers say they never do.
   target_compile_options(preload PRIVATE -U_FORTIFY_SOURCE -fno-builtin
                                          -fno-delete-null-pointer-checks)
@@ -68,6 +69,13 @@ if(NOT OVERSPILL_SANITIZE)
   set_target_properties(preload PROPERTIES OUTPUT_NAME overspill
                                            LIBRARY_OUTPUT_DIRECTORY ${SUPPORT_DIR})
 
+  # For overspill.enable(): the same engine, with nothing interposed.
+  add_library(standalone MODULE src/adapter/standalone.c src/adapter/lanes.c)
+  target_link_libraries(standalone PRIVATE offload cli)
+  target_link_options(standalone PRIVATE -Wl,-z,now,-z,defs,-z,nodelete)
+  set_target_properties(standalone PROPERTIES OUTPUT_NAME overspill-standalone
+                                              LIBRARY_OUTPUT_DIRECTORY ${SUPPORT_DIR})
+
   file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} python/*.py)
   foreach(source ${python_sources})
     configure_file(${source} ${SUPPORT_DIR}/${source} COPYONLY)
@@ -75,7 +83,7 @@ if(NOT OVERSPILL_SANITIZE)
 
   install(DIRECTORY python DESTINATION ${SUPPORT_DIR} FILES_MATCHING PATTERN "*.py")
   install(TARGETS overspill DESTINATION bin)
-  install(TARGETS preload DESTINATION ${SUPPORT_DIR})
+  install(TARGETS preload standalone DESTINATION ${SUPPORT_DIR})
 endif()
 
 if(OVERSPILL_TESTS)

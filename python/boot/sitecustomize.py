@@ -14,7 +14,14 @@ if MYPY:
     from typing import Any
 
 BOOT = os.path.dirname(os.path.abspath(__file__))
-FRAMEWORKS = ("torch", "cupy")
+FRAMEWORKS = (
+    "torch",
+    "cupy",
+    "accelerate.utils.memory",
+    "lightning.pytorch.tuner.batch_size_scaling",
+    "pytorch_lightning.tuner.batch_size_scaling",
+    "ultralytics.utils.autobatch",
+)
 
 
 class Finder(object):

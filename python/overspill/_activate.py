@@ -1,11 +1,58 @@
-"""What happens under `overspill run` when the job has imported a framework."""
+"""What happens under `overspill run` when the job has imported a framework.
 
+A job that fits gets no hooks on its tensors. They go in when GPU memory first overflows.
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import sys
 from types import ModuleType
+from typing import Any
 
 from overspill import _caches, _native
+from overspill._native import Engine
+
+offload: Any = None
 
 
-def framework_loaded(framework: ModuleType) -> None:
+def framework_loaded(module: ModuleType) -> None:
     engine = _native.preloaded()
-    if engine is not None:
-        _caches.watch(engine, framework)
+    if engine is None:
+        return
+    if module.__name__ not in ("torch", "cupy"):
+        from overspill import _finders
+
+        _finders.adapt(engine, module)
+        return
+    _register_callbacks(engine)
+    _caches.watch(engine, module)
+    if module.__name__ == "torch":
+        _prepare_torch(engine, module)
+
+
+@functools.lru_cache(maxsize=None)
+def _register_callbacks(engine: Engine) -> None:
+    engine.set_callbacks(id(_caches.flush), id(_on_pressure))
+    atexit.register(engine.set_callbacks, None, None)
+
+
+def _prepare_torch(engine: Engine, torch: Any) -> None:
+    global offload
+    try:
+        from overspill import _devices, _offload
+
+        offload = _offload.Offload(engine, _devices.gpu_or_none)
+        offload.watch_steps()
+    except Exception as reason:  # whatever it is, the job must still be able to import torch
+        version = getattr(torch, "__version__", "of an unknown version")
+        print(f"overspill: not offloading with PyTorch {version}: {reason}", file=sys.stderr)
+        return
+    if engine.offloads_from_the_start():
+        offload.install()
+
+
+def _on_pressure() -> None:
+    if offload is not None:
+        offload.install()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 from types import ModuleType
 from typing import Any
@@ -33,7 +32,7 @@ def _flush_cupy(cupy: Any) -> None:
         pool.free_all_blocks()
 
 
-def _flush() -> None:
+def flush() -> None:
     """Runs between two of the job's bytecodes, where an error would look like the job's own."""
     for engine, framework in _watched:
         with contextlib.suppress(Exception):
@@ -44,7 +43,4 @@ def _flush() -> None:
 
 
 def watch(engine: Engine, framework: ModuleType) -> None:
-    if not _watched:
-        engine.set_cache_flusher(id(_flush))
-        atexit.register(engine.set_cache_flusher, None)
     _watched.append((engine, framework))

@@ -54,9 +54,16 @@ void allocation_refund(const struct allocation *allocation)
     host_memory_refund(allocation->host_bytes, allocation->unseen);
 }
 
+static void count_in_cache(const struct allocation *allocation, int sign)
+{
+    if (!allocation->relocated)
+        allocation->device->cached_in_host += (uint64_t)sign * allocation->host_bytes;
+}
+
 static void take_node(struct node *node, struct allocation *allocation)
 {
     *allocation = node->allocation;
+    count_in_cache(allocation, -1);
     tdelete(node, &by_address, compare);
     if (allocation->host_bytes)
         tdelete(node, &host_by_address, compare);
@@ -78,6 +85,7 @@ void allocations_add(const struct allocation *allocation)
         take_node(stale, &gone);
         allocation_refund(&gone);
     }
+    count_in_cache(allocation, 1);
     insert(&by_address, node);
     if (allocation->host_bytes)
         insert(&host_by_address, node);
@@ -142,6 +150,7 @@ void handles_add(const struct allocation *allocation)
     node->allocation = *allocation;
     node->references = 1;
     pthread_mutex_lock(&lock);
+    count_in_cache(allocation, 1);
     insert(&by_handle, node);
     pthread_mutex_unlock(&lock);
 }
@@ -151,6 +160,7 @@ static void forget_if_unused(struct node *handle)
     if (handle->references || handle->mappings)
         return;
     tdelete(handle, &by_handle, compare);
+    count_in_cache(&handle->allocation, -1);
     allocation_refund(&handle->allocation);
     free(handle);
 }

@@ -22,7 +22,8 @@ struct allocation {
     struct device *device;
     CUcontext context; /* that takes it along when destroyed, or NULL */
     uint64_t device_bytes, host_bytes;
-    bool unseen; /* its host memory is not in the process's RSS */
+    bool relocated; /* made for the adapter, outside the framework's cache */
+    bool unseen;    /* its host memory is not in the process's RSS */
 };
 
 void allocations_add(const struct allocation *allocation);

@@ -3,6 +3,7 @@
 #include "base/libc.h"
 #include "base/sys.h"
 #include "cuda/clients.h"
+#include "cuda/devices.h"
 #include "cuda/host_memory.h"
 
 #include <dlfcn.h>
@@ -20,10 +21,12 @@ static struct {
     int (*add_pending_call)(int (*function)(void *), void *argument);
     void *(*call)(void *callable, void *arguments);
     void (*release)(void *object);
+    int (*enter)(void);
+    void (*leave)(int state);
 } python;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* keeps Python alive while we post */
-static void *_Atomic flusher;
+static void *_Atomic flusher, *_Atomic pressure_handler;
 static atomic_bool posted;
 static _Atomic uint64_t next_look_at, shrunk_at;
 
@@ -31,7 +34,7 @@ static int look(void *unused)
 {
     (void)unused;
     uint64_t began_at = sys_now();
-    uint64_t before = host_memory_bytes();
+    uint64_t before = devices_cached_in_host();
     void *callable = flusher;
     bool interrupted = false;
     if (callable && client_captures == 0) {
@@ -40,7 +43,7 @@ static int look(void *unused)
         python.release(result);
     }
     uint64_t now = sys_now();
-    if (host_memory_bytes() < before)
+    if (devices_cached_in_host() < before)
         shrunk_at = now;
     else
         next_look_at = now + (now - began_at) * LOOK_DUTY;
@@ -60,12 +63,25 @@ static uint64_t next_quiet_spell(uint64_t spell)
     return soon ? min_u64(4 * spell, LONGEST_QUIET_SPELL) : FIRST_QUIET_SPELL;
 }
 
+/* Not in the main thread, which may be waiting for the one that trains. */
+static void announce_pressure(void)
+{
+    pthread_mutex_lock(&lock);
+    if (pressure_handler) {
+        int state = python.enter();
+        python.release(python.call(pressure_handler, NULL));
+        python.leave(state);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 static void *watch(void *unused)
 {
+    announce_pressure();
     for (uint64_t spell = FIRST_QUIET_SPELL;; sys_sleep(LOOK_EVERY)) {
         spell = next_quiet_spell(spell);
         uint64_t now = sys_now();
-        if (!host_memory_bytes() || minus(now, host_memory_grown_at()) < spell ||
+        if (!devices_cached_in_host() || minus(now, host_memory_grown_at()) < spell ||
             now < next_look_at)
             continue;
         pthread_mutex_lock(&lock);
@@ -83,14 +99,19 @@ void caches_watch(void)
         sys_start_thread("overspill-cache", watch, NULL);
 }
 
-void caches_set_flusher(void *callable)
+void caches_set_callbacks(void *flush, void *on_pressure)
 {
     if (!python.call) {
         python.add_pending_call = libc_dlsym()(RTLD_DEFAULT, "Py_AddPendingCall");
         python.release = libc_dlsym()(RTLD_DEFAULT, "Py_DecRef");
+        python.enter = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Ensure");
+        python.leave = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Release");
         python.call = libc_dlsym()(RTLD_DEFAULT, "PyObject_CallObject");
     }
     pthread_mutex_lock(&lock);
-    flusher = python.add_pending_call && python.release && python.call ? callable : NULL;
+    bool usable =
+        python.add_pending_call && python.release && python.enter && python.leave && python.call;
+    flusher = usable ? flush : NULL;
+    pressure_handler = usable ? on_pressure : NULL;
     pthread_mutex_unlock(&lock);
 }

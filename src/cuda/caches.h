@@ -8,5 +8,8 @@
 /* A caching framework has been given host-backed memory. */
 void caches_watch(void);
 
-/* A Python callable that the caller keeps alive, or NULL before the interpreter ends. */
-void caches_set_flusher(void *callable);
+/*
+ * Python callables that the caller keeps alive, or NULLs before the interpreter ends. The second
+ * is called once, from a thread of ours, at the first overflow.
+ */
+void caches_set_callbacks(void *flush, void *on_pressure);

@@ -41,6 +41,7 @@ static const struct known_library {
 };
 
 _Atomic int client_captures;
+_Atomic bool client_has_graphs;
 
 static THREAD_LOCAL struct refusal {
     uint64_t bytes, at;

@@ -19,6 +19,9 @@ enum client client_identify(void);
 /* Graph captures under way in this process. PyTorch does not retry during one. */
 extern _Atomic int client_captures;
 
+/* Whether there has ever been one. A graph keeps addresses, so tensors can no longer be moved. */
+extern _Atomic bool client_has_graphs;
+
 /*
  * Whether to refuse a request that does not fit into `room`, because the client will then make
  * better use of the device and ask again. `batched`: it is one of a series that ends with

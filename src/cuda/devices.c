@@ -31,19 +31,29 @@ static bool has(CUdevice ordinal, CUdevice_attribute attribute)
     return DRIVER(cuDeviceGetAttribute, &value, attribute, ordinal) == CUDA_SUCCESS && value;
 }
 
+static void set_budget(struct device *device)
+{
+    const struct job_settings *settings = &job->settings;
+    uint64_t given = settings->gpu + (uint64_t)(settings->gpu_fraction * (double)device->total);
+    device->budget = settings->gpu_given ? min_u64(given, device->total) : device->total;
+}
+
+void devices_renew_budgets(void)
+{
+    for (CUdevice ordinal = 0; ordinal < MAX_ORDINALS; ordinal++)
+        if (described[ordinal])
+            set_budget(&devices[ordinal]);
+}
+
 static bool describe(struct device *device, CUdevice ordinal)
 {
     size_t total = 0;
     if (DRIVER(cuDeviceTotalMem_v2, &total, ordinal) != CUDA_SUCCESS)
         return false;
-    const struct job_settings *settings = &job->settings;
     device->ordinal = ordinal;
     device->slot = budget_device_slot(identity_of(ordinal));
     device->total = total;
-    device->budget = total;
-    if (settings->gpu_given)
-        device->budget =
-            min_u64(total, settings->gpu + (uint64_t)(settings->gpu_fraction * (double)total));
+    set_budget(device);
     device->headroom = min_u64(clamp_u64(total / 24, 96 * MIB, 768 * MIB), total / 8);
     device->maps_host = has(ordinal, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) &&
                         has(ordinal, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
@@ -119,6 +129,14 @@ bool device_charge(struct device *device, uint64_t bytes, bool forced)
 void device_refund(struct device *device, uint64_t bytes)
 {
     budget_refund_device(device->slot, bytes);
+}
+
+uint64_t devices_cached_in_host(void)
+{
+    uint64_t bytes = 0;
+    for (CUdevice ordinal = 0; ordinal < MAX_ORDINALS; ordinal++)
+        bytes += devices[ordinal].cached_in_host;
+    return bytes;
 }
 
 CUcontext device_primary_context(CUdevice ordinal)

@@ -10,15 +10,20 @@ struct device {
     CUdevice ordinal; /* as this process numbers it */
     int slot;         /* as the job's ledger does */
     uint64_t total;
-    uint64_t budget;   /* --gpu, or else `total` */
-    uint64_t headroom; /* left free for the driver and for libraries */
-    bool maps_host;    /* kernels can use pinned host memory at its own address */
+    _Atomic uint64_t budget; /* --gpu, or else `total` */
+    uint64_t headroom;       /* left free for the driver and for libraries */
+    bool maps_host;          /* kernels can use pinned host memory at its own address */
 
+    _Atomic uint64_t cached_in_host; /* what the job takes for this device's memory, but is RAM */
+    _Atomic uint64_t overflowed;     /* the same, summed over the run */
     _Atomic uint64_t free_estimate, estimated_at;
 };
 
 /* NULL if there is no such device, or the ledger has no slot for it. */
 struct device *device_get(CUdevice ordinal);
+
+/* The job's settings have changed. */
+void devices_renew_budgets(void);
 
 /* The current context's device, or NULL. */
 struct device *device_current(CUcontext *context);
@@ -32,6 +37,9 @@ uint64_t device_room(struct device *device, uint64_t headroom, uint64_t enough);
 /* False if that would pass the budget, unless `forced`. */
 bool device_charge(struct device *device, uint64_t bytes, bool forced);
 void device_refund(struct device *device, uint64_t bytes);
+
+/* Summed over this process's devices. */
+uint64_t devices_cached_in_host(void);
 
 /* The device's primary context if it is active, or NULL. Never creates it. */
 CUcontext device_primary_context(CUdevice ordinal);

@@ -4,24 +4,22 @@
 #include "engine/job.h"
 #include "host/pager.h"
 
-static _Atomic uint64_t own_bytes, grown_at;
+static _Atomic uint64_t grown_at;
 
 enum shortage host_memory_charge(uint64_t bytes)
 {
     if (!budget_charge_device(HOST_SLOT, bytes, job->settings.overflow))
         return SHORT_OF_OVERFLOW;
-    if (!pager_make_room(bytes)) {
+    if (!pager_make_room(bytes, 0)) {
         budget_refund_device(HOST_SLOT, bytes);
         return SHORT_OF_RAM;
     }
-    own_bytes += bytes;
     grown_at = sys_now();
     return SHORT_OF_NOTHING;
 }
 
 void host_memory_refund(uint64_t bytes, bool unseen)
 {
-    own_bytes -= bytes;
     budget_refund_device(HOST_SLOT, bytes);
     if (unseen)
         budget_add_unseen(-(int64_t)bytes);
@@ -39,11 +37,6 @@ bool host_memory_pin(uint64_t bytes, void **host, bool *unseen)
     if (!*unseen)
         budget_add_unseen(-(int64_t)bytes);
     return true;
-}
-
-uint64_t host_memory_bytes(void)
-{
-    return own_bytes;
 }
 
 uint64_t host_memory_grown_at(void)

@@ -11,6 +11,5 @@ void host_memory_refund(uint64_t bytes, bool unseen);
 /* Pins bytes that have been charged, and finds out whether RSS shows them. Needs a context. */
 bool host_memory_pin(uint64_t bytes, void **host, bool *unseen);
 
-/* This process's host-backed bytes, and when they last grew. */
-uint64_t host_memory_bytes(void);
+/* When this process was last given any. */
 uint64_t host_memory_grown_at(void);

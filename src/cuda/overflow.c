@@ -16,6 +16,7 @@
 #define LEAST_REPORTED_FREE (4 * MIB)
 
 static atomic_bool in_use, forked;
+_Atomic int overflow_suspensions;
 
 bool overflow_is_active(void)
 {
@@ -109,7 +110,11 @@ static bool split(const struct request *request, struct allocation *allocation)
         device_refund(device, head);
         return false;
     }
-    *allocation = (struct allocation){0, BACKING_SPLIT, device, NULL, head, bytes - head, true};
+    *allocation = (struct allocation){.backing = BACKING_SPLIT,
+                                      .device = device,
+                                      .device_bytes = head,
+                                      .host_bytes = bytes - head,
+                                      .unseen = true};
     if (virtual_memory_create_split(allocation))
         return true;
     allocation_refund(allocation);
@@ -165,6 +170,7 @@ static CUresult overflow(const struct request *request, enum client client)
     driver_leave(visit);
     if (!shortage) {
         record(request, allocation);
+        device->overflowed += allocation.host_bytes;
         record_notice(NOTICE_OVERFLOW, (uint64_t)device->ordinal, budget_device_used(device->slot),
                       budget_device_used(HOST_SLOT));
         if (client == CLIENT_CACHING)
@@ -207,10 +213,14 @@ CUresult overflow_allocate(const struct request *request)
     if (retries &&
         client_should_be_refused(client, request->bytes, room, request->kind == REQUEST_HANDLE))
         return CUDA_ERROR_OUT_OF_MEMORY;
+    if (overflow_suspensions > 0 && client != CLIENT_LIBRARY) {
+        client_request_ended();
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
     return overflow(request, client);
 }
 
-CUresult overflow_free(const struct allocation *allocation)
+CUresult overflow_free_host_backed(const struct allocation *allocation)
 {
     struct driver_visit visit = driver_enter(allocation->context);
     CUresult result = driver.cuCtxSynchronize();
@@ -223,6 +233,44 @@ CUresult overflow_free(const struct allocation *allocation)
     }
     driver_leave(visit);
     return result;
+}
+
+CUresult overflow_settle(const struct allocation *allocation, CUresult result)
+{
+    if (result == CUDA_SUCCESS)
+        allocation_refund(allocation);
+    else
+        allocations_add(allocation);
+    return result;
+}
+
+bool overflow_free(CUdeviceptr address, CUresult *result)
+{
+    struct allocation allocation;
+    if (!allocations_take(address, &allocation))
+        return false;
+    *result =
+        overflow_settle(&allocation, allocation.host_bytes ? overflow_free_host_backed(&allocation)
+                                                           : DRIVER(cuMemFree_v2, address));
+    return true;
+}
+
+CUdeviceptr overflow_allocate_on_host(struct device *device, uint64_t bytes)
+{
+    CUdeviceptr address = 0;
+    struct allocation allocation;
+    struct request request = {.device = device,
+                              .context = device_primary_context(device->ordinal),
+                              .bytes = bytes,
+                              .result = &address};
+    struct driver_visit visit = driver_enter(request.context);
+    if (visit.pushed && device->maps_host &&
+        in_pinned_memory(&request, &allocation) == SHORT_OF_NOTHING) {
+        allocation.relocated = true;
+        record(&request, allocation);
+    }
+    driver_leave(visit);
+    return address;
 }
 
 void overflow_forget_context(CUcontext context)

@@ -61,7 +61,7 @@ bool budget_join(void)
     return account != NULL;
 }
 
-static struct residency read_residency(void)
+struct residency budget_residency(void)
 {
     static char status[16 * KIB]; /* the list of groups comes first, and can be long */
     struct residency residency = {0};
@@ -83,7 +83,7 @@ bool budget_join_after_fork(void)
     /* Everything inherited is shared, and the parent goes on paying for it. */
     self->code = code;
     self->mapped = mapped;
-    self->discount = read_residency().anonymous;
+    self->discount = budget_residency().anonymous;
     return joined;
 }
 
@@ -150,7 +150,7 @@ struct allowance budget_measure(struct holdings holdings)
 {
     uint64_t now = sys_now();
     uint64_t held = holdings.pageable + holdings.promised;
-    struct residency residency = read_residency();
+    struct residency residency = budget_residency();
     uint64_t resident = budget_counted(self, &residency);
     struct allowance allowance = {.unpageable = minus(resident, held)};
 
@@ -159,7 +159,7 @@ struct allowance budget_measure(struct holdings holdings)
     self->promised = holdings.promised;
     self->resident = resident;
     self->measured_at = now;
-    self->asked = allowance.unpageable + holdings.allocated;
+    self->asked = minus(allowance.unpageable, self->unseen) + holdings.allocated;
     struct sums sums = sum_accounts(now);
     record_peak(PEAK_ASKED, sums.asked);
 

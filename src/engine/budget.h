@@ -62,7 +62,8 @@ struct allowance {
 bool budget_join(void);
 bool budget_join_after_fork(void);
 
-/* Measures this process and publishes the result. Calls must not overlap. */
+/* Calls of these two must not overlap. The second also publishes the result. */
+struct residency budget_residency(void);
 struct allowance budget_measure(struct holdings holdings);
 
 /* The job has mapped a file, whose pages may from now on be taken for data and not for code. */

@@ -13,6 +13,8 @@ enum total {
     TOTAL_WRITTEN,     /* bytes written to the spill files */
     TOTAL_READ,        /* bytes read back */
     TOTAL_WAITED,      /* nanoseconds in which some thread of a process waited for the disk */
+    TOTAL_OFFLOADED,   /* bytes of saved tensors */
+    TOTAL_RELOCATED,   /* bytes of weights and optimizer state */
     PEAK_ASKED,        /* the most bytes that the job had allocated at once */
     PEAK_RESIDENT,     /* the most that counted against --ram */
     PEAK_MAPPED_FILES, /* the most resident bytes of mapped data files */
@@ -31,6 +33,10 @@ enum notice_kind {
     NOTICE_REFUSED,        /* bytes asked for */
     NOTICE_OVERFLOW,       /* device, bytes on it, bytes in RAM */
     NOTICE_GPU_EXHAUSTED,  /* bytes asked for, on the device and in RAM; enum shortage */
+    NOTICE_OFFLOADING,     /* the bytes that tensors may take */
+    NOTICE_OFFLOAD_FAILED, /* errno */
+    NOTICE_RELOCATED,      /* bytes */
+    NOTICE_STEP_TIME,      /* nanoseconds a step before spilling, and after */
     NOTICE_OWN_CEILING,    /* the device's size; given only if the job fails */
     NOTICE_CUDA_NOT_PAGED, /* never given, but explains NOTICE_UNPAGEABLE */
     STOP_THRASHING,        /* a budget that would do */

@@ -112,8 +112,9 @@ static int transfer(struct spill_file *file, long call, struct iovec *parts, int
     while (count > 0) {
         bool direct = file->direct;
         long moved = DESCRIPTOR_CALL(&file->descriptor, call, parts, count, offset, 0);
-        if (moved == -EINVAL && direct) {
-            set_direct(file, false); /* accepted at first and refused now, or left unaligned */
+        /* Refused after all, left unaligned by a short transfer, or a driver's own pages. */
+        if ((moved == -EINVAL || moved == -EFAULT) && direct) {
+            set_direct(file, false);
             continue;
         }
         if (moved == -EINTR)

@@ -4,6 +4,7 @@
 #include "engine/record.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 enum {
@@ -17,10 +18,16 @@ static const struct codec *codec;
 /* Random, so that what another run left on the disk cannot pass for ours. */
 static uint64_t seed;
 
-void store_init(void)
+static void choose_codec_and_seed(void)
 {
     codec = codec_best();
     seed = sys_random();
+}
+
+void store_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_codec_and_seed);
 }
 
 static size_t stored_bytes(const struct stored *piece)

@@ -10,7 +10,7 @@ static void *run_worker(void *argument)
     struct worker *worker = argument;
     for (;;) {
         unsigned ticket = event_ticket(&worker->pool->wanted);
-        if (!worker->pool->work(worker->scratch))
+        if (!worker->pool->work(worker->pool, worker->scratch))
             event_wait(&worker->pool->wanted, ticket, EVENT_FOREVER);
     }
     return NULL;

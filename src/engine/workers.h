@@ -10,7 +10,7 @@ enum { WORKER_COUNT = 3 };
 
 struct workers {
     /* Does one task, with STORE_SCRATCH_BYTES of `scratch`. False if there was none. */
-    bool (*work)(void *scratch);
+    bool (*work)(struct workers *workers, void *scratch);
     struct event wanted;
     struct worker {
         struct workers *pool;

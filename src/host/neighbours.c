@@ -12,17 +12,14 @@ void pager_check_budget(void)
     pager_leave(mask);
 }
 
-bool pager_make_room(uint64_t bytes)
+bool pager_make_room(uint64_t bytes, uint64_t slack)
 {
     uint64_t mask = pager_enter();
-    budget_add_unseen((int64_t)bytes);
+    budget_add_unseen((int64_t)(bytes + slack));
     bool possible = !reclaim_measure().exhausted;
-    if (possible) {
-        reclaim_shed(true);
-    } else {
-        budget_add_unseen(-(int64_t)bytes);
-        reclaim_measure();
-    }
+    budget_add_unseen(-(int64_t)(possible ? slack : bytes + slack));
+    reclaim_measure();
+    reclaim_shed(true);
     pager_leave(mask);
     return possible;
 }
@@ -33,4 +30,12 @@ uint64_t pager_unpageable(void)
     uint64_t bytes = reclaim_measure().unpageable;
     pager_leave(mask);
     return bytes;
+}
+
+struct residency pager_residency(void)
+{
+    uint64_t mask = pager_enter();
+    struct residency residency = budget_residency();
+    pager_leave(mask);
+    return residency;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/procfs.h"
 #include "engine/record.h"
 
 #include <stdatomic.h>
@@ -47,12 +48,13 @@ void pager_check_budget(void);
 
 /*
  * Spills until `bytes` more can be pinned within --ram, and adds them to the process's unseen
- * memory. False, with nothing changed, if no amount of spilling would do.
+ * memory. False, with nothing changed, if no amount of spilling would leave `slack` beside them.
  */
-bool pager_make_room(uint64_t bytes);
+bool pager_make_room(uint64_t bytes, uint64_t slack);
 
 /* This process's memory that cannot be spilled, measured now. */
 uint64_t pager_unpageable(void);
+struct residency pager_residency(void);
 
 /*
  * Keeps a range resident and accessible to the kernel until it is released. Both calls ignore

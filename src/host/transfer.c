@@ -130,8 +130,9 @@ static bool write_next(void *scratch)
     return true;
 }
 
-bool transfer_work(void *scratch)
+bool transfer_work(struct workers *workers, void *scratch)
 {
+    (void)workers;
     lock_acquire(&pager.lock);
     /* A fork waits for the loads under way, and those may be waiting for a write. */
     bool worked = pager.forking ? bytes_in(UNIT_LOADING) && write_next(scratch)

@@ -13,4 +13,4 @@ void transfer_in(struct unit *unit, struct frame *frame);
 void transfer_read_ahead(const struct unit *unit, bool forward);
 
 /* The workers' task. */
-bool transfer_work(void *scratch);
+bool transfer_work(struct workers *workers, void *scratch);

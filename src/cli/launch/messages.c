@@ -140,6 +140,25 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
     case NOTICE_GPU_EXHAUSTED:
         say_gpu_exhausted(figures);
         break;
+    case NOTICE_OFFLOADING:
+        if (!quiet)
+            say("the step needs more than %s; saved activations now wait elsewhere until backward",
+                SIZE_TEXT(figures[0]));
+        break;
+    case NOTICE_OFFLOAD_FAILED:
+        say("cannot offload more activations: %s",
+            figures[0] == ENODEV ? "the GPU has reported an error" : strerror((int)figures[0]));
+        break;
+    case NOTICE_RELOCATED:
+        if (!quiet)
+            say("activations are not enough; moved %s of optimizer state and frozen weights to RAM",
+                SIZE_TEXT(figures[0]));
+        break;
+    case NOTICE_STEP_TIME:
+        if (!quiet)
+            say("a step took %.3g s before spilling began, and takes %.3g s now",
+                (double)figures[0] / SECOND, (double)figures[1] / SECOND);
+        break;
     case NOTICE_OWN_CEILING:
     case NOTICE_CUDA_NOT_PAGED:
         break;
@@ -184,6 +203,9 @@ void messages_summarise(uint64_t largest_rss, uint64_t elapsed)
     if (record_total(PEAK_ON_DEVICE) || record_total(PEAK_OVERFLOW))
         say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(record_total(PEAK_ON_DEVICE)),
             SIZE_TEXT(record_total(PEAK_OVERFLOW)));
+    if (record_total(TOTAL_OFFLOADED) || record_total(TOTAL_RELOCATED))
+        say("offloaded %s of activations in all; moved %s of weights and state",
+            SIZE_TEXT(record_total(TOTAL_OFFLOADED)), SIZE_TEXT(record_total(TOTAL_RELOCATED)));
     say("wrote %s, read %s, waited %.1f s for the disk in %.1f s", SIZE_TEXT(written),
         SIZE_TEXT(record_total(TOTAL_READ)), (double)record_total(TOTAL_WAITED) / SECOND,
         (double)elapsed / SECOND);

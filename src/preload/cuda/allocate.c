@@ -102,22 +102,11 @@ static CUresult allocate_ordered(CUdeviceptr *address, size_t bytes, const CUmem
     return result;
 }
 
-static CUresult settle(const struct allocation *allocation, CUresult result)
-{
-    if (result == CUDA_SUCCESS)
-        allocation_refund(allocation);
-    else
-        allocations_add(allocation);
-    return result;
-}
-
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
-    struct allocation allocation;
-    if (!address || !overflow_is_active() || !allocations_take(address, &allocation))
-        return DRIVER(cuMemFree_v2, address);
-    return settle(&allocation, allocation.host_bytes ? overflow_free(&allocation)
-                                                     : DRIVER(cuMemFree_v2, address));
+    CUresult result = CUDA_SUCCESS;
+    bool recorded = address && overflow_is_active() && overflow_free(address, &result);
+    return recorded ? result : DRIVER(cuMemFree_v2, address);
 }
 
 static CUresult free_ordered(CUdeviceptr address, CUstream stream)
@@ -126,13 +115,13 @@ static CUresult free_ordered(CUdeviceptr address, CUstream stream)
     if (!address || !overflow_is_active() || !allocations_take(address, &allocation))
         return DRIVER(cuMemFreeAsync, address, stream);
     if (!allocation.host_bytes)
-        return settle(&allocation, DRIVER(cuMemFreeAsync, address, stream));
+        return overflow_settle(&allocation, DRIVER(cuMemFreeAsync, address, stream));
     if (driver_is_capturing(stream)) /* a graph can free only what a graph has allocated */
-        return settle(&allocation, CUDA_ERROR_INVALID_VALUE);
+        return overflow_settle(&allocation, CUDA_ERROR_INVALID_VALUE);
     if (allocation.backing == BACKING_SPLIT)
-        return settle(&allocation, overflow_free(&allocation));
+        return overflow_settle(&allocation, overflow_free_host_backed(&allocation));
     CUresult result = deferred_add(&allocation, stream);
-    return result == CUDA_SUCCESS ? result : settle(&allocation, result);
+    return result == CUDA_SUCCESS ? result : overflow_settle(&allocation, result);
 }
 
 #define ORDERED_CALLS(suffix, per_thread)                                                          \

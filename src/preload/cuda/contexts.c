@@ -53,6 +53,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
 
 static CUresult began(CUresult result)
 {
+    client_has_graphs = true;
     client_captures += result == CUDA_SUCCESS;
     return result;
 }

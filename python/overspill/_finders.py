@@ -1,0 +1,76 @@
+"""Batch-size finders must meet the real limit, or they would settle on a batch that crawls."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, Callable
+
+from overspill._native import Engine
+
+Function = Callable[..., Any]
+
+
+@contextlib.contextmanager
+def _without_spilling(engine: Engine) -> Iterator[None]:
+    engine.suspend_spilling(1)
+    try:
+        yield
+    finally:
+        engine.suspend_spilling(-1)
+
+
+def _lightning(engine: Engine, scale_batch_size: Function) -> Function:
+    return _without_spilling(engine)(scale_batch_size)
+
+
+def _accelerate(engine: Engine, find_executable_batch_size: Function) -> Function:
+    """Its trial is the whole run. A batch of one is the last that it has, so that one may spill."""
+
+    @functools.wraps(find_executable_batch_size)
+    def find(function: Function | None = None, *arguments: Any, **keywords: Any) -> Any:
+        if function is None:
+            return lambda later: find(later, *arguments, **keywords)
+
+        @functools.wraps(function)
+        def trial(batch_size: int, *rest: Any, **named: Any) -> Any:
+            with _without_spilling(engine) if batch_size > 1 else contextlib.nullcontext():
+                return function(batch_size, *rest, **named)
+
+        return find_executable_batch_size(trial, *arguments, **keywords)
+
+    return find
+
+
+def _ultralytics(engine: Engine, autobatch: Function) -> Function:
+    """It extrapolates to a fraction of the card's size, which --gpu does not change."""
+    signature = inspect.signature(autobatch)
+
+    @functools.wraps(autobatch)
+    def within_budget(*arguments: Any, **keywords: Any) -> Any:
+        call = signature.bind(*arguments, **keywords)
+        call.apply_defaults()
+        device = next(call.arguments["model"].parameters()).device
+        if device.type == "cuda" and "fraction" in call.arguments:
+            call.arguments["fraction"] *= engine.gpu_share(device.index)
+        with _without_spilling(engine):
+            return autobatch(*call.args, **call.kwargs)
+
+    return within_budget
+
+
+FINDERS = {
+    "lightning.pytorch.tuner.batch_size_scaling": ("_scale_batch_size", _lightning),
+    "pytorch_lightning.tuner.batch_size_scaling": ("_scale_batch_size", _lightning),
+    "accelerate.utils.memory": ("find_executable_batch_size", _accelerate),
+    "ultralytics.utils.autobatch": ("autobatch", _ultralytics),
+}
+
+
+def adapt(engine: Engine, module: ModuleType) -> None:
+    name, wrap = FINDERS[module.__name__]
+    if hasattr(module, name):
+        setattr(module, name, wrap(engine, getattr(module, name)))

@@ -1,0 +1,250 @@
+"""Puts the saved-tensor hooks in place, wherever that changes nothing but where tensors are."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import torch
+
+from overspill import _relocation
+from overspill._devices import Device
+from overspill._native import Engine
+from overspill._saved import Lane, Saved, is_plain
+
+LEAST_BYTES = 1 << 20
+OLDEST_PYTORCH = (2, 1)
+
+NEEDED = (
+    "_C._storage_Use_Count",
+    "_C._has_storage",
+    "_C._DisableTorchDispatch",
+    "_C._len_torch_dispatch_stack",
+    "_C._functorch.is_functorch_wrapped_tensor",
+    "_C._autograd._push_saved_tensors_default_hooks",
+    "_C._autograd._pop_saved_tensors_default_hooks",
+    "_C._autograd._saved_tensors_hooks_is_enabled",
+    "_C._autograd._saved_tensors_hooks_disable",
+    "_C._autograd._saved_tensors_hooks_enable",
+    "_disable_dynamo",
+)
+
+
+def check_support() -> None:
+    """Raises NotImplementedError with the reason, if this PyTorch cannot be handled."""
+    if tuple(int(part) for part in torch.__version__.split(".")[:2]) < OLDEST_PYTORCH:
+        raise NotImplementedError("it is older than 2.1")
+    if getattr(torch.version, "hip", None):
+        raise NotImplementedError("it is built for ROCm")
+    for path in NEEDED:
+        found: Any = torch
+        for name in path.split("."):
+            found = getattr(found, name, None)
+        if found is None:
+            raise NotImplementedError(f"it lacks torch.{path}")
+
+
+def find_is_compiling() -> Callable[[], bool]:
+    """Dynamo must see its own function called, in order to answer True."""
+    return getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
+
+
+class Scope(threading.local):
+    pushed = False  # our hooks are at the bottom of this thread's stack
+    suspended = False
+    in_module = False
+    probed = False
+
+
+class Offload:
+    """Hooks are per thread, so they are pushed around each outermost call of a module."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        find_device: Callable[[torch.device], Device | None],
+        least_bytes: int = LEAST_BYTES,
+    ) -> None:
+        check_support()
+        self.engine = engine
+        self.find_device = find_device
+        self.least_bytes = least_bytes
+        self.lanes: dict[torch.device, Lane | None] = {}
+        self.lanes_lock = threading.Lock()
+        self.modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.first_optimizer: Callable[[], Any] = lambda: None
+        self.scope = Scope()
+        self.installed = False
+        self.patches = contextlib.ExitStack()
+        self.autograd = torch._C._autograd
+        self.disable_hooks = self.autograd._saved_tensors_hooks_disable
+        self.enable_hooks = self.autograd._saved_tensors_hooks_enable
+        self.hooks = torch._disable_dynamo(self._pack), torch._disable_dynamo(Saved.unpack)
+
+    def install(self) -> None:
+        if self.installed:
+            return
+        self.installed = True
+        is_compiling = find_is_compiling()
+        call = torch.nn.Module.__call__
+        push = self._push
+        finish = torch._disable_dynamo(self._finish_forward)
+        scope = self.scope
+
+        def __call__(module: torch.nn.Module, /, *arguments: Any, **keywords: Any) -> Any:
+            if is_compiling() or scope.in_module or not torch.is_grad_enabled():
+                return call(module, *arguments, **keywords)
+            pushed = push()
+            scope.in_module = scope.pushed
+            try:
+                result = call(module, *arguments, **keywords)
+                if scope.in_module:
+                    finish(module)
+                return result
+            finally:
+                scope.in_module = False
+                if pushed:
+                    self._pop()
+
+        self._patch(torch.nn.Module, "__call__", __call__)
+        self._patch(self.autograd, "_saved_tensors_hooks_disable", self._suspend)
+        self._patch(self.autograd, "_saved_tensors_hooks_enable", self._resume)
+
+    def uninstall(self) -> None:
+        self.patches.close()
+        self.installed = False
+
+    @contextlib.contextmanager
+    def on_this_thread(self) -> Iterator[None]:
+        """Also covers what is computed outside any module."""
+        pushed = self._push()
+        try:
+            yield
+        finally:
+            if pushed:
+                self._pop()
+
+    def active_lanes(self) -> list[Lane]:
+        return [lane for lane in list(self.lanes.values()) if lane]
+
+    def watch_steps(self, then: Callable[[], None] = lambda: None) -> Any:
+        """Returns a context manager that ends it."""
+        is_compiling = find_is_compiling()
+
+        def after_step(optimizer: Any, *_: Any) -> None:
+            if not is_compiling():
+                self._after_step(optimizer)
+                then()
+
+        return sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(after_step)
+
+    def _after_step(self, optimizer: Any) -> None:
+        """No graph is alive here, so this is when weights and optimizer state can move."""
+        if self.first_optimizer() is None:
+            self.first_optimizer = weakref.ref(optimizer)
+        if self.first_optimizer() is optimizer:  # a GAN's two steps are one
+            self.engine.note_step()
+        self.optimizers.add(optimizer)
+        for device, lane in list(self.lanes.items()):
+            if lane and self.engine.may_relocate() and (wanted := lane.take_shortfall()):
+                groups = (
+                    _relocation.optimizer_state(list(self.optimizers)),
+                    _relocation.frozen_weights(list(self.modules.values())),
+                )
+                here = [[tensor for tensor in group if tensor.device == device] for group in groups]
+                self.engine.note_relocated(_relocation.relocate(lane, here, wanted))
+
+    def _patch(self, owner: Any, name: str, replacement: Any) -> None:
+        self.patches.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, replacement)
+
+    def _has_other_hooks(self) -> bool:
+        if hasattr(self.autograd, "_top_saved_tensors_default_hooks"):
+            return self.autograd._top_saved_tensors_default_hooks(True) is not None
+        try:
+            self.disable_hooks("")  # refused while there are any
+        except RuntimeError:
+            return True
+        self.enable_hooks()
+        return False
+
+    def _push(self) -> bool:
+        """The innermost hooks win, so ours must never go on top of the job's."""
+        if (
+            self.scope.pushed
+            or not self.autograd._saved_tensors_hooks_is_enabled()
+            or self._has_other_hooks()
+            or not self.engine.may_spill()
+        ):
+            return False
+        self.autograd._push_saved_tensors_default_hooks(*self.hooks)
+        self.scope.pushed = True
+        return True
+
+    def _pop(self) -> None:
+        self.autograd._pop_saved_tensors_default_hooks()
+        self.scope.pushed = False
+
+    def _suspend(self, *arguments: Any) -> None:
+        """torch.func forbids hooks. Ours step aside, and the job's still get their error."""
+        if self.scope.pushed and not self._has_hooks_above_ours():
+            self._pop()
+            self.scope.suspended = True
+        self.disable_hooks(*arguments)
+
+    def _has_hooks_above_ours(self) -> bool:
+        if hasattr(self.autograd, "_top_saved_tensors_default_hooks"):
+            top = self.autograd._top_saved_tensors_default_hooks(True)
+            return top is None or top[0] is not self.hooks[0]
+        probe = torch.ones(1, device="cpu", requires_grad=True)
+        self.scope.probed = False
+        with torch.enable_grad():
+            probe.exp()
+        return not self.scope.probed
+
+    def _resume(self) -> None:
+        self.enable_hooks()
+        if self.scope.suspended:
+            self.scope.suspended = False
+            self.autograd._push_saved_tensors_default_hooks(*self.hooks)
+            self.scope.pushed = True
+
+    def _lane_for(self, device: torch.device) -> Lane | None:
+        if device not in self.lanes:
+            with self.lanes_lock:
+                if device not in self.lanes:
+                    self.lanes[device] = self._open_lane(device)
+        return self.lanes[device]
+
+    def _open_lane(self, device: torch.device) -> Lane | None:
+        found = self.find_device(device)
+        try:
+            return found and Lane(self.engine, found, self.least_bytes)
+        except NotImplementedError as reason:
+            print(f"overspill: not offloading from {device}: {reason}", file=sys.stderr)
+            return None
+
+    def _pack(self, tensor: torch.Tensor) -> Saved:
+        self.scope.probed = True
+        saved = Saved(tensor)
+        if (
+            type(tensor) is torch.Tensor
+            and saved.tensor is not tensor
+            and not isinstance(tensor._base, torch.nn.Parameter)
+            and not torch._C._len_torch_dispatch_stack()
+            and not torch._C._get_tracing_state()
+            and (lane := self._lane_for(tensor.device))
+            and is_plain(tensor)
+        ):
+            lane.save(saved)
+        return saved
+
+    def _finish_forward(self, module: torch.nn.Module) -> None:
+        self.modules[id(module)] = module
+        for lane in self.active_lanes():
+            lane.relieve()

@@ -1,0 +1,235 @@
+"""Saved tensors, as PyTorch's hooks hand them over and take them back."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import threading
+import weakref
+from typing import Any
+
+import torch
+
+from overspill._devices import Device
+from overspill._native import Engine, Figures, Order
+
+
+def _storage_users(storage: torch.UntypedStorage) -> int:
+    return torch._C._storage_Use_Count(storage._cdata)
+
+
+class Saved:
+    """One saved tensor. With hooks, PyTorch leaves the check for in-place changes to us."""
+
+    __slots__ = ("__weakref__", "layout", "stash", "tensor", "version")
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        # An operation's own output would keep its graph alive in a cycle; an alias does not.
+        # Weights stay themselves, so that backward sees it if their `data` is replaced.
+        is_weight = tensor.is_leaf and (tensor.requires_grad or type(tensor) is not torch.Tensor)
+        self.tensor = tensor if is_weight else tensor.detach()
+        self.version = tensor._version
+        self.stash: Stash | None = None
+        self.layout: tuple[Any, ...] = ()
+
+    def unpack(self) -> torch.Tensor:
+        tensor = self.stash.lane.bring_back(self.stash, self) if self.stash else self.tensor
+        if self.tensor._version != self.version:
+            raise RuntimeError(
+                "one of the variables needed for gradient computation has been modified by an "
+                f"inplace operation: [{tensor.type()} {list(tensor.shape)}] is at version "
+                f"{self.tensor._version}; expected version {self.version} instead."
+            )
+        return tensor
+
+
+class Stash:
+    """One storage, however many saved tensors are views of it."""
+
+    def __init__(self, lane: Lane, storage: torch.UntypedStorage, stream: Any, item: int) -> None:
+        self.lane = lane
+        self.storage: torch.UntypedStorage | None = storage
+        self.size = storage.nbytes()
+        self.stream = stream
+        self.item = item
+        self.movable = True
+        self.views: weakref.WeakSet[Saved] = weakref.WeakSet()
+
+    def __del__(self) -> None:
+        self.lane.forget(self.item)
+
+    def holders(self) -> tuple[int, int]:
+        """How many hold the storage besides our views: in C++, and in Python."""
+        return _storage_users(self.storage) - len(self.views), sys.getrefcount(self.storage)
+
+    def drop(self) -> None:
+        # Letting go, and never resizing: were a holder overlooked, it would keep its data.
+        for view in list(self.views):
+            tensor = view.tensor
+            view.layout = (tensor.storage_offset(), tensor.shape, tensor.stride())
+            tensor.data = tensor.new_empty(0)  # keeps the version counter
+        self.storage = None
+
+    def restore(self, storage: torch.UntypedStorage) -> None:
+        self.storage = storage
+        for view in list(self.views):
+            view.tensor.data = view.tensor.new_empty(0).set_(storage, *view.layout)
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Whether sizes, strides and bytes say all that there is to say about it."""
+    return (
+        tensor.layout == torch.strided
+        and not (tensor.is_nested or tensor.is_quantized or tensor.is_conj() or tensor.is_neg())
+        and not (tensor._is_zerotensor() or torch._is_functional_tensor(tensor))
+        and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        and torch._C._has_storage(tensor)
+        and not any(getattr(tensor, "names", ()))
+    )
+
+
+def is_own_memory(storage: torch.UntypedStorage) -> bool:
+    """NumPy, DLPack and other processes hold memory without holding the storage."""
+    owned = not hasattr(storage, "resizable") or storage.resizable()
+    return owned and (storage.is_cuda or not storage.is_shared())
+
+
+class Lane:
+    """Carries out the engine's orders for one device."""
+
+    def __init__(self, engine: Engine, device: Device, least_bytes: int) -> None:
+        self.engine = engine
+        self.device = device
+        self.least_bytes = least_bytes
+        self.handle = device.open_lane(engine)
+        self.pid = os.getpid()
+        self.lock = threading.RLock()  # the collector can run a __del__ anywhere
+        self.by_item: weakref.WeakValueDictionary[int, Stash] = weakref.WeakValueDictionary()
+        # A stash holds its storage while it is in here, so no key can be a recycled address.
+        self.by_storage: weakref.WeakValueDictionary[int, Stash] = weakref.WeakValueDictionary()
+        self.held_alone = self._holders_of_a_lone_tensor()
+
+    def _holders_of_a_lone_tensor(self) -> tuple[int, int]:
+        """The counts differ between releases, so they are measured, and must show other holders."""
+        tensor = torch.ones(2, device="cpu")
+        saved = Saved(tensor)
+        stash = Stash(self, tensor.untyped_storage(), None, 0)
+        stash.views.add(saved)
+        shared = stash.holders()
+        del tensor
+        alone = stash.holders()
+        if shared[0] != alone[0] + 1:
+            raise NotImplementedError("it does not count a storage's holders as expected")
+        return alone
+
+    def forget(self, item: int) -> None:
+        if item and os.getpid() == self.pid:
+            with self.lock:
+                self.engine.lane_forget(self.handle, item)
+
+    def save(self, saved: Saved) -> None:
+        storage = saved.tensor.untyped_storage()
+        if storage.nbytes() < self.least_bytes or os.getpid() != self.pid:
+            return
+        with self.lock:
+            stream = self.device.current_stream()
+            self._observe()
+            stash = self.by_storage.get(storage._cdata)
+            if stash is None:
+                item = self.engine.lane_save(self.handle, storage.nbytes(), self.device.raw(stream))
+                if not item:
+                    return
+                stash = self.by_item[item] = Stash(self, storage, stream, item)
+                self.by_storage[storage._cdata] = stash
+            stash.movable &= stash.stream == stream
+            stash.views.add(saved)
+            saved.stash = stash
+            self._obey(stream)
+
+    def relieve(self) -> None:
+        """Offloads what has been let go of since the last save."""
+        if os.getpid() == self.pid:
+            with self.lock:
+                self._observe(retry=True)
+                self._obey(self.device.current_stream())
+
+    def bring_back(self, stash: Stash, saved: Saved) -> torch.Tensor:
+        if os.getpid() != self.pid:
+            if stash.storage is None:
+                raise RuntimeError("overspill: a forked process cannot use an offloaded tensor")
+            return saved.tensor
+        with self.lock:
+            stream = self.device.current_stream()
+            self._observe()
+            self.engine.lane_approach(self.handle, stash.item)
+            self._obey(stream)
+            if stash.storage is None:
+                self._fetch(stash)
+            self._check(self.engine.lane_use(self.handle, stash.item, self.device.raw(stream)))
+            # An alias of the caller's own, which counts as another holder while it is in use.
+            return saved.tensor.detach()
+
+    def figures(self) -> Figures:
+        figures = Figures()
+        with self.lock:
+            self.engine.lane_figures(self.handle, ctypes.byref(figures))
+        return figures
+
+    def take_shortfall(self) -> int:
+        with self.lock:
+            self._observe()
+            return self.engine.lane_take_shortfall(self.handle)
+
+    def _observe(self, retry: bool = False) -> None:
+        self.engine.lane_observe(self.handle, *self.device.usage(), retry)
+
+    def _obey(self, stream: Any) -> None:
+        item = ctypes.c_void_p()
+        raw = self.device.raw(stream)
+        while order := self.engine.lane_next(self.handle, raw, ctypes.byref(item)):
+            stash = self.by_item.get(item.value or 0)
+            if stash is None:
+                continue
+            if order == Order.SEND:
+                self._send(stash, raw)
+            elif order == Order.DROP:
+                self._drop(stash)
+            else:
+                self._try_to_fetch(stash)
+
+    def _send(self, stash: Stash, raw_stream: int) -> None:
+        if not stash.movable or stash.holders() != self.held_alone:
+            return
+        storage: Any = stash.storage
+        stash.size = storage.nbytes()
+        if stash.size and is_own_memory(storage):
+            self.engine.lane_send(
+                self.handle, stash.item, storage.data_ptr(), stash.size, raw_stream
+            )
+
+    def _drop(self, stash: Stash) -> None:
+        storage: Any = stash.storage
+        del self.by_storage[storage._cdata]
+        with torch._C._DisableTorchDispatch():
+            stash.drop()
+
+    def _try_to_fetch(self, stash: Stash) -> None:
+        try:
+            self._fetch(stash)
+        except RuntimeError:  # out of memory, say; it is tried again when it is needed
+            return
+
+    def _fetch(self, stash: Stash) -> None:
+        with torch._C._DisableTorchDispatch():
+            storage = self.device.allocate(stash.size, stash.stream)
+            self._check(self.engine.lane_fetch(self.handle, stash.item, storage.data_ptr()))
+            stash.restore(storage)
+        self.by_storage[storage._cdata] = stash
+
+    @staticmethod
+    def _check(error: int) -> None:
+        if error:
+            raise RuntimeError(
+                f"overspill: cannot bring back a saved tensor: {os.strerror(-error)}"
+            )

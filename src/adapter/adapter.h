@@ -1,0 +1,11 @@
+/* What python/overspill/_native.py calls. Private: both sides always come from one build. */
+#pragma once
+
+#include "base/export.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define ADAPTER(result, name, parameters)                                                          \
+    EXPORT result overspill_##name parameters;                                                     \
+    result overspill_##name parameters

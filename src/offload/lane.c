@@ -1,0 +1,329 @@
+#include "offload/lane.h"
+
+#include "base/sys.h"
+#include "engine/record.h"
+#include "offload/plan.h"
+#include "offload/tiers.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    MOST_ROUNDS_TO_SKIP = 32,
+    STEPS_BETWEEN_TRIMS = 32,
+    WINDOWS_TO_EXPECT = 4, /* how far ahead of the fetching the disk is read */
+};
+
+enum item_state { HERE, LEAVING, AWAY, ARRIVING };
+
+struct item {
+    struct item *older, *newer;
+    struct item *next_leaving;
+    enum item_state state;
+    uint64_t bytes;
+    stream_t stream; /* on which it was saved */
+    mark_t done;     /* of the copy that makes it LEAVING or ARRIVING */
+    struct copy copy;
+    uint64_t offer_at; /* the round in which it may next be offered */
+    unsigned declines;
+    bool expected;
+};
+
+struct lane {
+    struct mover *mover;
+    struct tiers tiers;
+    struct plan plan;
+    struct item *oldest, *newest;
+    struct item *leaving; /* a queue, in the order of the outward stream */
+    uint64_t arriving_bytes;
+    uint64_t round, steps;
+    bool retrying, stuck;
+    struct item *send_cursor, *fetch_cursor;
+    struct item *wanted; /* by backward, now */
+    struct lane_figures figures;
+};
+
+struct lane *lane_open(struct mover *mover)
+{
+    struct lane *lane = mover ? calloc(1, sizeof *lane) : NULL;
+    if (lane) {
+        lane->mover = mover;
+        tiers_init(&lane->tiers, mover);
+    }
+    return lane;
+}
+
+void lane_observe(struct lane *lane, struct usage usage, bool retry)
+{
+    uint64_t limit = lane->mover->does->measure(lane->mover, &usage);
+    plan_observe(&lane->plan, usage, limit, lane->mover->does->overflowed(lane->mover));
+    lane->round++;
+    lane->retrying = retry;
+    lane->send_cursor = lane->oldest;
+    lane->fetch_cursor = lane->wanted = NULL;
+}
+
+struct item *lane_save(struct lane *lane, uint64_t bytes, stream_t stream)
+{
+    struct item *item = NULL;
+    if (lane->mover->does->is_capturing(lane->mover, stream) || !(item = malloc(sizeof *item)))
+        return NULL;
+    if (plan_save(&lane->plan, bytes, !lane->oldest)) {
+        lane->stuck = false;
+        if (++lane->steps % STEPS_BETWEEN_TRIMS == 0)
+            tiers_trim(&lane->tiers);
+    }
+    /* The operation that saves it is still holding it. */
+    *item = (struct item){
+        .older = lane->newest, .bytes = bytes, .stream = stream, .offer_at = lane->round + 1};
+    *(lane->newest ? &lane->newest->newer : &lane->oldest) = item;
+    return lane->newest = item;
+}
+
+/* Later work in `stream` waits for all that is in `other` now. */
+static bool follow(struct mover *mover, stream_t stream, stream_t other)
+{
+    mark_t now = NULL;
+    bool ordered =
+        mover->does->mark(mover, other, &now) && mover->does->hold_back(mover, stream, now);
+    mover->does->unmark(mover, now);
+    return ordered;
+}
+
+static void clear_mark(struct lane *lane, struct item *item)
+{
+    lane->mover->does->unmark(lane->mover, item->done);
+    item->done = NULL;
+}
+
+int lane_send(struct lane *lane, struct item *item, uint64_t address, uint64_t bytes,
+              stream_t stream)
+{
+    struct mover *mover = lane->mover;
+    CHECK(item->state == HERE);
+    if (mover->does->is_capturing(mover, item->stream))
+        return -EBUSY;
+    int error = -ENODEV;
+    /* An operation writes some tensors after saving them, and the job may on its current stream. */
+    if (follow(mover, mover->outward, item->stream) &&
+        (stream == item->stream || follow(mover, mover->outward, stream)))
+        error = tiers_put(&lane->tiers, &item->copy, address, bytes);
+    if (!error && !mover->does->mark(mover, mover->outward, &item->done))
+        error = -ENODEV;
+    if (error) {
+        tiers_discard(&lane->tiers, &item->copy);
+        lane->stuck = true;
+        record_notice(NOTICE_OFFLOAD_FAILED, (uint64_t)-error);
+        return error;
+    }
+
+    struct item **link = &lane->leaving;
+    while (*link)
+        link = &(*link)->next_leaving;
+    *link = item;
+    *item = (struct item){item->older,
+                          item->newer,
+                          .state = LEAVING,
+                          .bytes = bytes,
+                          .stream = item->stream,
+                          .done = item->done,
+                          .copy = item->copy};
+    lane->plan.leaving += bytes;
+    lane->figures.sent += bytes;
+    record_add(TOTAL_OFFLOADED, bytes);
+    record_notice(NOTICE_OFFLOADING, lane->plan.limit);
+    return 0;
+}
+
+/* Waits for the outward copy, after which the item is HERE with a copy. False if that failed. */
+static bool finish_leaving(struct lane *lane, struct item *item)
+{
+    bool copied = lane->mover->does->wait(lane->mover, item->done);
+    clear_mark(lane, item);
+    struct item **link = &lane->leaving;
+    while (*link != item)
+        link = &(*link)->next_leaving;
+    *link = item->next_leaving;
+    lane->plan.leaving -= item->bytes;
+    item->state = HERE;
+    return copied;
+}
+
+static struct item *next_to_drop(struct lane *lane)
+{
+    struct item *item = lane->leaving;
+    if (!finish_leaving(lane, item)) {
+        tiers_discard(&lane->tiers, &item->copy);
+        lane->stuck = true;
+        return NULL;
+    }
+    item->state = AWAY;
+    lane->plan.used = minus(lane->plan.used, item->bytes);
+    lane->plan.away += item->bytes;
+    lane->figures.most_away = max_u64(lane->figures.most_away, lane->plan.away);
+    return item;
+}
+
+static struct item *next_to_send(struct lane *lane)
+{
+    while (lane->send_cursor && !lane->stuck) {
+        struct item *item = lane->send_cursor;
+        lane->send_cursor = item->newer;
+        if (item->state != HERE || item == lane->wanted ||
+            (item->offer_at > lane->round && !lane->retrying))
+            continue;
+        /* If it is sent, this is reset. What is held for long is asked about ever more rarely. */
+        item->offer_at =
+            lane->round + min_u64((uint64_t)1 << item->declines / 2, MOST_ROUNDS_TO_SKIP);
+        item->declines += item->declines < 16;
+        return item;
+    }
+    plan_ran_out(&lane->plan);
+    return NULL;
+}
+
+static void expect_from(struct lane *lane, struct item *item)
+{
+    uint64_t reach = WINDOWS_TO_EXPECT * plan_window(&lane->plan);
+    for (; item && reach > 0; item = item->older) {
+        if (item->state != AWAY)
+            continue;
+        if (!item->expected)
+            tiers_expect(&lane->tiers, &item->copy);
+        item->expected = true;
+        reach = minus(reach, item->bytes);
+    }
+}
+
+/* Backward uses tensors in about the reverse of the order in which they were saved. */
+static struct item *next_to_fetch(struct lane *lane)
+{
+    struct item *item = lane->fetch_cursor;
+    while (item && item->state != AWAY)
+        item = item->older;
+    lane->fetch_cursor = NULL;
+    if (!item)
+        return NULL;
+    if (lane->arriving_bytes > plan_window(&lane->plan) ||
+        !plan_has_room_for(&lane->plan, item->bytes)) {
+        expect_from(lane, item);
+        return NULL;
+    }
+    lane->fetch_cursor = item->older;
+    return item;
+}
+
+static bool has_left(struct lane *lane)
+{
+    return lane->leaving && lane->mover->does->has_passed(lane->mover, lane->leaving->done);
+}
+
+enum order lane_next(struct lane *lane, stream_t stream, struct item **item)
+{
+    struct plan *plan = &lane->plan;
+    bool busy = lane->leaving || lane->fetch_cursor || plan_wants_more(plan);
+    if (!busy || lane->mover->does->is_capturing(lane->mover, stream))
+        return ORDER_NONE;
+    if (has_left(lane) && (*item = next_to_drop(lane)))
+        return ORDER_DROP;
+    if (plan->leaving <= plan_window(plan) && plan_wants_more(plan) && (*item = next_to_send(lane)))
+        return ORDER_SEND;
+    if (lane->leaving && plan_must_wait(plan) && (*item = next_to_drop(lane)))
+        return ORDER_DROP;
+    /* What backward is waiting for goes first. */
+    if (lane->wanted && lane->wanted->state == AWAY && lane->fetch_cursor == lane->wanted) {
+        plan->used = minus(plan->used, lane->wanted->bytes);
+        lane->fetch_cursor = lane->wanted->older;
+        *item = lane->wanted;
+        return ORDER_FETCH;
+    }
+    return (*item = next_to_fetch(lane)) ? ORDER_FETCH : ORDER_NONE;
+}
+
+static void stay(struct lane *lane, struct item *item)
+{
+    if (item->state == LEAVING) {
+        finish_leaving(lane, item);
+        tiers_discard(&lane->tiers, &item->copy);
+    }
+}
+
+void lane_approach(struct lane *lane, struct item *item)
+{
+    stay(lane, item);
+    lane->plan.using_saved = true;
+    lane->wanted = lane->fetch_cursor = item;
+    if (item->state == AWAY)
+        lane->plan.used += item->bytes;
+}
+
+int lane_fetch(struct lane *lane, struct item *item, uint64_t address)
+{
+    struct mover *mover = lane->mover;
+    CHECK(item->state == AWAY);
+    int error = -ENODEV;
+    if (mover->does->is_capturing(mover, item->stream))
+        return -EBUSY;
+    if (follow(mover, mover->inward, item->stream))
+        error = tiers_get(&lane->tiers, &item->copy, address);
+    if (!mover->does->mark(mover, mover->inward, &item->done) && !error)
+        error = -ENODEV;
+    item->state = ARRIVING;
+    lane->arriving_bytes += item->bytes;
+    if (error) {
+        /* Some copies may have been queued, and the framework is about to free their target. */
+        lane_use(lane, item, item->stream);
+        item->state = AWAY;
+        return error;
+    }
+    tiers_discard(&lane->tiers, &item->copy);
+    lane->plan.away -= item->bytes;
+    lane->plan.used += item->bytes;
+    lane->figures.fetched += item->bytes;
+    return 0;
+}
+
+int lane_use(struct lane *lane, struct item *item, stream_t stream)
+{
+    struct mover *mover = lane->mover;
+    CHECK(item->state != AWAY);
+    stay(lane, item);
+    if (item->state != ARRIVING)
+        return 0;
+    /* Its own stream too: that is where its memory will be reused, and where others look for it. */
+    bool ordered = mover->does->hold_back(mover, item->stream, item->done) &&
+                   (stream == item->stream || mover->does->hold_back(mover, stream, item->done));
+    clear_mark(lane, item);
+    item->state = HERE;
+    lane->arriving_bytes -= item->bytes;
+    return ordered ? 0 : -ENODEV;
+}
+
+void lane_forget(struct lane *lane, struct item *item)
+{
+    if (item->state == AWAY)
+        lane->plan.away -= item->bytes;
+    else
+        lane_use(lane, item, item->stream);
+    tiers_discard(&lane->tiers, &item->copy);
+    if (lane->send_cursor == item)
+        lane->send_cursor = item->newer;
+    if (lane->fetch_cursor == item)
+        lane->fetch_cursor = item->older;
+    if (lane->wanted == item)
+        lane->wanted = NULL;
+    *(item->older ? &item->older->newer : &lane->oldest) = item->newer;
+    *(item->newer ? &item->newer->older : &lane->newest) = item->older;
+    free(item);
+}
+
+uint64_t lane_take_shortfall(struct lane *lane)
+{
+    return plan_take_shortfall(&lane->plan);
+}
+
+struct lane_figures lane_figures(struct lane *lane)
+{
+    lane->figures.staging = tiers_staging_bytes(&lane->tiers);
+    return lane->figures;
+}

@@ -1,0 +1,49 @@
+/*
+ * How much to offload, as a pure function of what has been observed. A step is a run of saves,
+ * and then the uses that follow it.
+ */
+#pragma once
+
+#include "offload/mover.h"
+
+enum { PLAN_REMEMBERED_SAVES = 4096 };
+
+struct step {
+    uint64_t base;   /* in use when it began */
+    uint64_t demand; /* the most that would have been in use, had nothing been offloaded */
+    uint64_t largest, saved;
+    uint32_t saves;
+    uint64_t saved_by[PLAN_REMEMBERED_SAVES]; /* the running total after each save */
+};
+
+struct plan {
+    uint64_t limit, used, highest, overflowed;
+    uint64_t away;     /* bytes that have left */
+    uint64_t leaving;  /* and that are on their way */
+    uint64_t surprise; /* how far use has been seen to jump between two observations */
+    uint64_t unrelieved;
+    bool using_saved;
+    struct step now, last;
+};
+
+void plan_observe(struct plan *plan, struct usage usage, uint64_t limit, uint64_t overflowed);
+
+/* Returns whether this save begins a step. `alone`: nothing else that was saved is alive. */
+bool plan_save(struct plan *plan, uint64_t bytes, bool alone);
+
+/* Whether to start offloading more. */
+bool plan_wants_more(const struct plan *plan);
+
+/* Whether to wait for what is on its way, before the framework goes on. */
+bool plan_must_wait(const struct plan *plan);
+
+bool plan_has_room_for(const struct plan *plan, uint64_t bytes);
+
+/* The most bytes that may be on their way in either direction. */
+uint64_t plan_window(const struct plan *plan);
+
+/* Nothing more can be offloaded for now. */
+void plan_ran_out(struct plan *plan);
+
+/* How many bytes of other tensors should have made way since the last call. */
+uint64_t plan_take_shortfall(struct plan *plan);

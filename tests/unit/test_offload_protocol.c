@@ -1,0 +1,236 @@
+/*
+ * A model of a framework trains on the simulated driver, whose streams run at hostile paces. Like
+ * a real one, its allocator reuses freed memory at once, relying on stream order alone.
+ * test_offload_waits.py removes each wait from the engine in turn, and expects this to fail.
+ */
+#include "unit/unit.h"
+
+#include "cuda/simulator/simulator.h"
+#include "offload/lane.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define OK(call) CHECK((call) == 0)
+
+enum { LAYERS = 36, STEPS = 3, SEEDS = 12, BLOCKS = 2 * LAYERS };
+
+#define BLOCK_BYTES (768 * KIB)
+#define BUDGET (8 * MIB)
+
+static struct tensor {
+    CUdeviceptr address;
+    uint64_t bytes, first_word;
+    struct item *item;
+    bool held;
+} tensors[LAYERS];
+
+static struct lane *lane;
+static CUstream compute, side;
+static CUdeviceptr cached[BLOCKS], sums[2];
+static size_t cached_count, blocks_made;
+static uint64_t used, most_used, seed;
+
+static CUdeviceptr allocate(void)
+{
+    if (cached_count == 0) {
+        CHECK(++blocks_made <= BLOCKS);
+        OK(cuMemAlloc_v2(&cached[cached_count++], BLOCK_BYTES));
+    }
+    most_used = max_u64(most_used, used += BLOCK_BYTES);
+    return cached[--cached_count];
+}
+
+/* As if a temporary had had it meanwhile. */
+static void release(struct tensor *tensor)
+{
+    OK(sim_fill(compute, tensor->address, BLOCK_BYTES, 0xdead));
+    cached[cached_count++] = tensor->address;
+    tensor->address = 0;
+    used -= BLOCK_BYTES;
+}
+
+static void obey(CUstream stream)
+{
+    struct item *item = NULL;
+    for (enum order order; (order = lane_next(lane, stream, &item));) {
+        struct tensor *tensor = tensors;
+        while (tensor->item != item)
+            tensor++;
+        if (order == ORDER_DROP)
+            release(tensor);
+        else if (order == ORDER_FETCH)
+            OK(lane_fetch(lane, item, tensor->address = allocate()));
+        else if (!tensor->held)
+            OK(lane_send(lane, item, tensor->address, tensor->bytes, stream));
+    }
+}
+
+static void observe(void)
+{
+    sim_tick();
+    lane_observe(lane, (struct usage){used, used, most_used}, false);
+}
+
+/* What a job does to hand a tensor from one stream to another. */
+static void hand_over(CUstream from, CUstream to)
+{
+    CUevent event = NULL;
+    OK(cuEventCreate(&event, 0));
+    OK(cuEventRecord(event, from));
+    OK(cuStreamWaitEvent(to, event, 0));
+    OK(cuEventDestroy_v2(event));
+}
+
+static void forward(void)
+{
+    for (struct tensor *tensor = tensors; tensor < tensors + LAYERS; tensor++) {
+        *tensor = (struct tensor){allocate(), BLOCK_BYTES - 8 * random_below(&seed, 20000),
+                                  random_next(&seed), NULL, true};
+        observe();
+        CHECK((tensor->item = lane_save(lane, tensor->bytes, compute)));
+        obey(compute);
+        /* Inputs are saved before the kernel that writes them runs, and it may be on any stream. */
+        CUstream writer = random_below(&seed, 3) ? compute : side;
+        hand_over(compute, writer);
+        OK(sim_fill(writer, tensor->address, tensor->bytes, tensor->first_word));
+        tensor->held = false;
+        observe();
+        obey(random_below(&seed, 2) && writer == compute ? side : writer);
+        hand_over(writer, compute);
+    }
+}
+
+static uint64_t backward(void)
+{
+    uint64_t expected = 0;
+    for (struct tensor *tensor = tensors + LAYERS; tensor-- > tensors;) {
+        if (random_below(&seed, 5)) { /* else a branch that backward never reaches */
+            CUstream reader = random_below(&seed, 3) ? compute : side;
+            hand_over(compute, reader);
+            observe();
+            lane_approach(lane, tensor->item);
+            obey(reader);
+            OK(lane_use(lane, tensor->item, reader));
+            OK(sim_add(reader, sums[reader == side], tensor->address, 8));
+            OK(sim_add(reader, sums[reader == side], tensor->address + tensor->bytes - 8, 8));
+            expected += 2 * tensor->first_word + tensor->bytes / 8 - 1;
+            hand_over(reader, compute);
+        }
+        lane_forget(lane, tensor->item);
+        tensor->item = NULL;
+        if (tensor->address)
+            release(tensor);
+    }
+    return expected;
+}
+
+static void start(const char *pin_limit, uint64_t ram)
+{
+    CUcontext context = NULL;
+    char text[24];
+    (void)snprintf(text, sizeof text, "%d", (int)seed);
+    setenv("SIM_SEED", text, 1);
+    setenv("SIM_PIN_LIMIT", pin_limit, 1);
+    start_job((struct job_settings){.ram = ram, .disk = GIB, .gpu = BUDGET, .gpu_given = true});
+    budget_join();
+    OK(cuInit(0));
+    OK(cuDevicePrimaryCtxRetain(&context, 0));
+    OK(cuCtxSetCurrent(context));
+    OK(cuStreamCreate(&compute, CU_STREAM_NON_BLOCKING));
+    OK(cuStreamCreate(&side, CU_STREAM_NON_BLOCKING));
+    OK(cuMemAlloc_v2(&sums[0], 8));
+    OK(cuMemAlloc_v2(&sums[1], 8));
+    CHECK((lane = lane_open(mover_for_gpu(0))));
+}
+
+static void train(void)
+{
+    uint64_t expected = 0;
+    uint64_t found[2];
+    for (int step = 0; step < STEPS; step++) {
+        forward();
+        expected += backward();
+    }
+    OK(cuCtxSynchronize());
+    OK(cuMemcpyDtoH_v2(&found[0], sums[0], 8));
+    OK(cuMemcpyDtoH_v2(&found[1], sums[1], 8));
+    CHECK(found[0] + found[1] == expected);
+    CHECK(most_used <= BUDGET);
+}
+
+static void for_each_seed(void (*scenario)(void))
+{
+    for (seed = 0; seed < SEEDS; seed++) {
+        pid_t child = fork();
+        if (child == 0) {
+            (void)signal(SIGSEGV, SIG_DFL);
+            alarm(60);
+            scenario();
+            _exit(0);
+        }
+        int status = -1;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+    }
+}
+
+static void with_ample_pinned_memory(void)
+{
+    start("4096", 64 * GIB);
+    train();
+    struct lane_figures figures = lane_figures(lane);
+    CHECK(figures.most_away > LAYERS * BLOCK_BYTES / 2 &&
+          figures.sent < STEPS * LAYERS * BLOCK_BYTES);
+    CHECK(record_total(TOTAL_WRITTEN) == 0);
+}
+
+static void through_a_small_ring(void)
+{
+    start("2", 64 * GIB);
+    train();
+    CHECK(sim_pinned_bytes() == 2 * MIB && record_total(TOTAL_WRITTEN) == 0);
+}
+
+static void on_to_the_disk(void)
+{
+    start("2", 64 * GIB);
+    forward();
+    for (size_t i = 0; i < LAYERS; i++) { /* a forward that no backward follows */
+        lane_forget(lane, tensors[i].item);
+        tensors[i].item = NULL;
+        if (tensors[i].address)
+            release(&tensors[i]);
+    }
+    job->settings.ram = MIB;
+    train();
+    CHECK(record_total(TOTAL_READ) > LAYERS * BLOCK_BYTES);
+}
+
+TEST(pinned)
+{
+    for_each_seed(with_ample_pinned_memory);
+}
+
+TEST(ring)
+{
+    for_each_seed(through_a_small_ring);
+}
+
+TEST(disk)
+{
+    for_each_seed(on_to_the_disk);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(pinned),
+        cmocka_unit_test(ring),
+        cmocka_unit_test(disk),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
