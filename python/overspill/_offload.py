@@ -53,6 +53,16 @@ def find_is_compiling() -> Callable[[], bool]:
     return getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
 
 
+def is_tracing() -> bool:
+    """TorchScript's tracer, where there still is one, would record what the hooks do."""
+    return bool(getattr(torch._C, "_get_tracing_state", bool)())
+
+
+def never_compiled(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Dynamo would otherwise compile our hooks, when compiled code reaches them."""
+    return torch._disable_dynamo(lambda argument: function(argument))  # it cannot take a method
+
+
 class Scope(threading.local):
     pushed = False  # our hooks are at the bottom of this thread's stack
     suspended = False
@@ -84,7 +94,7 @@ class Offload:
         self.autograd = torch._C._autograd
         self.disable_hooks = self.autograd._saved_tensors_hooks_disable
         self.enable_hooks = self.autograd._saved_tensors_hooks_enable
-        self.hooks = torch._disable_dynamo(self._pack), torch._disable_dynamo(Saved.unpack)
+        self.hooks = never_compiled(self._pack), never_compiled(Saved.unpack)
 
     def install(self) -> None:
         if self.installed:
@@ -93,7 +103,7 @@ class Offload:
         is_compiling = find_is_compiling()
         call = torch.nn.Module.__call__
         push = self._push
-        finish = torch._disable_dynamo(self._finish_forward)
+        finish = never_compiled(self._finish_forward)
         scope = self.scope
 
         def __call__(module: torch.nn.Module, /, *arguments: Any, **keywords: Any) -> Any:
@@ -177,6 +187,7 @@ class Offload:
         """The innermost hooks win, so ours must never go on top of the job's."""
         if (
             self.scope.pushed
+            or is_tracing()
             or not self.autograd._saved_tensors_hooks_is_enabled()
             or self._has_other_hooks()
             or not self.engine.may_spill()
@@ -237,7 +248,7 @@ class Offload:
             and saved.tensor is not tensor
             and not isinstance(tensor._base, torch.nn.Parameter)
             and not torch._C._len_torch_dispatch_stack()
-            and not torch._C._get_tracing_state()
+            and not is_tracing()
             and (lane := self._lane_for(tensor.device))
             and is_plain(tensor)
         ):

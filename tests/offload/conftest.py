@@ -1,0 +1,62 @@
+import contextlib
+import sys
+
+import pytest
+from harness import BUILD
+
+sys.path.insert(0, str(BUILD / "lib" / "overspill" / "python"))
+
+
+class Forced:
+    """The real adapter and engine on CPU tensors, with no room at all: everything must leave."""
+
+    def __init__(self):
+        from overspill import _devices, _native, _offload
+
+        engine = _native.standalone()
+        assert engine.start(None, None) is None
+        cpu = _devices.Device(budget=1)
+        self.offload = _offload.Offload(engine, lambda d: cpu if d.type == "cpu" else None, 1)
+
+    @contextlib.contextmanager
+    def modules_only(self):
+        self.offload.install()
+        try:
+            yield self
+        finally:
+            self.offload.uninstall()
+
+    @contextlib.contextmanager
+    def __call__(self):
+        with self.modules_only(), self.offload.on_this_thread():
+            yield self
+
+    def flush(self):
+        for lane in self.offload.active_lanes():
+            lane.relieve()
+
+    def total(self, figure):
+        return sum(getattr(lane.figures(), figure) for lane in self.offload.active_lanes())
+
+    def stashes(self):
+        return [stash for lane in self.offload.active_lanes() for stash in lane.by_item.values()]
+
+    def check(self, function):
+        """`function(flush)` gives the same bits with and without. Returns the bytes fetched."""
+        import torch
+
+        torch.manual_seed(0)
+        expected = function(lambda: None)
+        before = self.total("fetched")
+        torch.manual_seed(0)
+        with self():
+            found = function(self.flush)
+        torch.testing.assert_close(
+            found, expected, rtol=0, atol=0, equal_nan=True, check_stride=True
+        )
+        return self.total("fetched") - before
+
+
+@pytest.fixture(scope="session")
+def forced():
+    return Forced()
