@@ -12,6 +12,7 @@ CHECKED := -DOVERSPILL_TESTS=ON -DCMAKE_BUILD_TYPE=Debug
 ASAN := address,undefined
 
 .PHONY: all setup packages checked test test-c test-python lint format demo bench clean
+.PHONY: test-samples test-gpu bench-gpu rehearse-gpu
 
 all:
 	@$(call build,build)
@@ -63,6 +64,26 @@ demo: setup
 bench: setup
 	@$(MAKE) all
 	$(PYTHON) bench/host.py $(ARGS)
+
+# All of PyTorch's operator and module samples, where `test` takes three of each.
+test-samples: checked setup
+	SAMPLES_EACH=0 $(PYTHON) -m pytest -q -rP tests/offload/test_samples.py
+
+# These two need no network. They use the machine's own PyTorch, and a build that is already there.
+GPU_PYTHON ?= $(firstword $(wildcard $(PYTHON)) python3)
+
+build/bin/overspill:
+	@$(MAKE) all
+
+test-gpu: build/bin/overspill
+	$(GPU_PYTHON) tests/gpu/suite.py $(ARGS)
+
+bench-gpu: build/bin/overspill
+	$(GPU_PYTHON) bench/gpu.py $(ARGS)
+
+rehearse-gpu: checked setup
+	$(PYTHON) tests/gpu/suite.py --rehearse --build build/check
+	$(PYTHON) bench/gpu.py --rehearse --build build/check gpt2 lora
 
 clean:
 	rm -rf build

@@ -67,7 +67,7 @@ class Scope(threading.local):
     pushed = False  # our hooks are at the bottom of this thread's stack
     suspended = False
     in_module = False
-    probed = False
+    above = 0  # the job's hooks on top of ours, where PyTorch cannot be asked
 
 
 class Offload:
@@ -92,6 +92,9 @@ class Offload:
         self.installed = False
         self.patches = contextlib.ExitStack()
         self.autograd = torch._C._autograd
+        self.push_hooks = self.autograd._push_saved_tensors_default_hooks
+        self.pop_hooks = self.autograd._pop_saved_tensors_default_hooks
+        self.top_hooks = getattr(self.autograd, "_top_saved_tensors_default_hooks", None)
         self.disable_hooks = self.autograd._saved_tensors_hooks_disable
         self.enable_hooks = self.autograd._saved_tensors_hooks_enable
         self.hooks = never_compiled(self._pack), never_compiled(Saved.unpack)
@@ -124,6 +127,9 @@ class Offload:
         self._patch(torch.nn.Module, "__call__", __call__)
         self._patch(self.autograd, "_saved_tensors_hooks_disable", self._suspend)
         self._patch(self.autograd, "_saved_tensors_hooks_enable", self._resume)
+        if not self.top_hooks:
+            self._patch(self.autograd, "_push_saved_tensors_default_hooks", self._count_push)
+            self._patch(self.autograd, "_pop_saved_tensors_default_hooks", self._count_pop)
 
     def uninstall(self) -> None:
         self.patches.close()
@@ -174,13 +180,14 @@ class Offload:
         setattr(owner, name, replacement)
 
     def _has_other_hooks(self) -> bool:
-        if hasattr(self.autograd, "_top_saved_tensors_default_hooks"):
-            return self.autograd._top_saved_tensors_default_hooks(True) is not None
+        if self.top_hooks:
+            return self.top_hooks(True) is not None
         try:
             self.disable_hooks("")  # refused while there are any
         except RuntimeError:
             return True
-        self.enable_hooks()
+        finally:
+            self.enable_hooks()  # older releases note the message even as they refuse
         return False
 
     def _push(self) -> bool:
@@ -193,12 +200,13 @@ class Offload:
             or not self.engine.may_spill()
         ):
             return False
-        self.autograd._push_saved_tensors_default_hooks(*self.hooks)
+        self.push_hooks(*self.hooks)
         self.scope.pushed = True
+        self.scope.above = 0
         return True
 
     def _pop(self) -> None:
-        self.autograd._pop_saved_tensors_default_hooks()
+        self.pop_hooks()
         self.scope.pushed = False
 
     def _suspend(self, *arguments: Any) -> None:
@@ -209,20 +217,24 @@ class Offload:
         self.disable_hooks(*arguments)
 
     def _has_hooks_above_ours(self) -> bool:
-        if hasattr(self.autograd, "_top_saved_tensors_default_hooks"):
-            top = self.autograd._top_saved_tensors_default_hooks(True)
+        if self.top_hooks:
+            top = self.top_hooks(True)
             return top is None or top[0] is not self.hooks[0]
-        probe = torch.ones(1, device="cpu", requires_grad=True)
-        self.scope.probed = False
-        with torch.enable_grad():
-            probe.exp()
-        return not self.scope.probed
+        return self.scope.above > 0
+
+    def _count_push(self, *hooks: Any) -> None:
+        self.push_hooks(*hooks)
+        self.scope.above += 1
+
+    def _count_pop(self) -> None:
+        self.pop_hooks()
+        self.scope.above -= 1
 
     def _resume(self) -> None:
         self.enable_hooks()
         if self.scope.suspended:
             self.scope.suspended = False
-            self.autograd._push_saved_tensors_default_hooks(*self.hooks)
+            self.push_hooks(*self.hooks)
             self.scope.pushed = True
 
     def _lane_for(self, device: torch.device) -> Lane | None:
@@ -241,7 +253,6 @@ class Offload:
             return None
 
     def _pack(self, tensor: torch.Tensor) -> Saved:
-        self.scope.probed = True
         saved = Saved(tensor)
         if (
             type(tensor) is torch.Tensor

@@ -90,9 +90,21 @@ def is_plain(tensor: torch.Tensor) -> bool:
 
 
 def is_own_memory(storage: torch.UntypedStorage) -> bool:
-    """NumPy, DLPack and other processes hold memory without holding the storage."""
-    owned = not hasattr(storage, "resizable") or storage.resizable()
-    return owned and (storage.is_cuda or not storage.is_shared())
+    """NumPy, DLPack and other processes hold memory without holding the storage.
+
+    Only for a storage that nobody else holds, as its address may change.
+    """
+    if not storage.is_cuda and storage.is_shared():
+        return False
+    if hasattr(storage, "resizable"):
+        return storage.resizable()
+    if storage.is_cuda:
+        return torch._C._has_Standard_Deleter(storage._cdata)
+    try:
+        storage.resize_(storage.nbytes())  # the only way to ask older releases; keeps the bytes
+    except RuntimeError:
+        return False
+    return True
 
 
 class Lane:

@@ -260,6 +260,8 @@ def test_tracing_and_scripting(forced):
             assert "aten::detach" not in str(forms[1].inlined_graph)
         return gradients(model, sum(form(x).sum() for form in forms), flush)
 
+    for _ in range(3):  # TorchScript changes its kernels once it has profiled them
+        run(lambda: None)
     assert forced.check(run) > 0
 
 

@@ -80,7 +80,7 @@ def test_modules(forced):
             samples = info.module_inputs_func(info, "cpu", torch.float32, True, True)
             for sample in itertools.islice(samples, SAMPLES_EACH):
                 made, given = sample.constructor_input, sample.forward_input
-                if given is not None and not info.is_lazy:
+                if given is not None and "Lazy" not in info.name:
                     module = info.module_cls(*made.args, **made.kwargs)
                     yield (
                         info.name,

@@ -1,0 +1,101 @@
+"""GPU offload against plain PyTorch and the alternatives, side by side. Fails on a missed target."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from measure import GIB, ROOT, print_table
+
+JOB = str(Path(__file__).with_name("gpu_job.py"))
+LONGEST_RUN_SECONDS = 900
+Figures = dict[str, Any]
+
+
+class Bench:
+    def __init__(self, build: Path, rehearse: bool) -> None:
+        self.build = build
+        self.options = ["--device=cpu", "--tiny", "--steps=1"] if rehearse else ["--settle=2"]
+        self.rows = [["", "budget", "step", "x plain", "digest", "targets"]]
+        self.missed = False
+
+    def run(self, *arguments: str, prefix: tuple[str, ...] = ()) -> Figures:
+        command = [*prefix, sys.executable, JOB, *arguments, *self.options]
+        output = subprocess.check_output(command, timeout=LONGEST_RUN_SECONDS)
+        return json.loads(output.splitlines()[-1])
+
+    def within(self, budget: int, job: str, offload: bool = True) -> Figures:
+        launcher = (str(self.build / "bin/overspill"), "run", "--quiet", f"--gpu={budget}", "--")
+        # The adapter is found through PYTHONPATH, so without that there is overflow alone.
+        return self.run(job, prefix=launcher if offload else (*launcher, "env", "-u", "PYTHONPATH"))
+
+    def add(self, name: str, budget: int, run: Figures, plain: Figures, **targets: bool) -> None:
+        missed = [target.replace("_", " ") for target, met in targets.items() if not met]
+        self.missed |= bool(missed)
+        verdict = "MISSED: " + ", ".join(missed) if missed else "met" if targets else ""
+        times = [f"{run['step'] * 1000:.1f} ms", f"{run['step'] / plain['step']:.2f}"]
+        self.rows.append([name, f"{budget / GIB:.2f} GiB", *times, run["digest"], verdict])
+
+    def compare(self, job: str) -> None:
+        plain, control = self.run(job), self.run(job)
+        peak = plain["peak"] or GIB
+        self.add(f"{job}: plain", peak, plain, plain)
+        self.add("  plain again", peak, control, plain)
+        others = {}
+        for method in ("save_on_cpu", "checkpoint") if job != "lora" else ():
+            others[method] = self.run(job, f"--method={method}")
+            self.add(f"  {method}", others[method]["peak"], others[method], plain)
+        others["overflow"] = self.within(peak // 2, job, offload=False)
+        self.add("  overflow alone, 50%", peak // 2, others["overflow"], plain)
+
+        for percent in (50,) if job == "lora" else (150, 85, 50):
+            budget = peak * percent // 100
+            run = self.within(budget, job)
+            targets = {
+                "same_bits": run["digest"] == plain["digest"]
+                or control["digest"] != plain["digest"],
+                "pinned_within_5_percent": run["staging"] <= 1.05 * run["most_away"]
+                or job == "lora",
+            }
+            if percent == 150:
+                targets.update(time=run["step"] <= 1.02 * plain["step"], no_copies=not run["sent"])
+            elif percent == 85:
+                targets["time"] = run["step"] <= 1.10 * plain["step"]
+            else:
+                targets["beats_overflow"] = run["step"] < others["overflow"]["step"]
+                if job != "lora":
+                    targets["twice_save_on_cpu"] = 2 * run["step"] <= others["save_on_cpu"]["step"]
+            self.add(f"  Overspill, {percent}%", budget, run, plain, **targets)
+
+    def compare_copies(self) -> None:
+        package = f"PYTHONPATH={self.build}/lib/overspill/python"
+        ratio = self.run("copies", prefix=("env", package))["ratio"]
+        self.missed |= ratio < 0.85
+        print(f"copies run at {ratio:.0%} of the pinned-copy rate (target: 85%)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=["resnet50", "mask_rcnn", "gpt2", "lora"])
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--rehearse", action="store_true", help="tiny and on the CPU: no verdict")
+    args = parser.parse_args()
+    bench = Bench(args.build, args.rehearse)
+    try:
+        bench.compare_copies()
+        for job in args.jobs:
+            bench.compare(job)
+    finally:
+        print_table(bench.rows)
+    if args.rehearse:
+        print("A rehearsal on the CPU: these figures say nothing about a GPU.")
+    elif bench.missed:
+        raise SystemExit("some targets were missed")
+
+
+if __name__ == "__main__":
+    main()
