@@ -1,4 +1,4 @@
-"""GPU offload against plain PyTorch and the alternatives, side by side. Fails on a missed target."""
+"""GPU offload beside plain PyTorch and the alternatives. Fails on a missed target."""
 
 from __future__ import annotations
 

@@ -162,10 +162,12 @@ def copy_rates(device: str, tiny: bool) -> dict[str, Any]:
     def through_engine() -> float:
         tensors = [part.clone() for part in source.split(size)]
         saved = [_saved.Saved(tensor) for tensor in tensors]
-        for each in saved:
-            lane.save(each)
+        for index in range(count):
+            lane.save(saved[index])
         del tensors
-        return timed(lane.relieve) + timed(lambda: [each.unpack() for each in reversed(saved)])
+        return timed(lane.relieve) + timed(
+            lambda: [saved.pop().unpack().shape for _ in range(count)]
+        )
 
     def plain() -> float:
         return timed(lambda: pinned.copy_(source)) + timed(lambda: source.copy_(pinned))

@@ -66,6 +66,11 @@ def test_unpageable_memory_over_the_budget(each_backend):
     assert result.stderr.count("going on over budget") == 1
 
 
+def test_asynchronous_io_ends_the_paging(each_backend):
+    result = each_backend.case("workloads", "starts_asynchronous_io").succeeded()
+    assert "it uses asynchronous I/O" in result.stderr
+
+
 def test_a_limit_on_address_space_is_explained(overspill):
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))

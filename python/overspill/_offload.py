@@ -247,7 +247,7 @@ class Offload:
     def _open_lane(self, device: torch.device) -> Lane | None:
         found = self.find_device(device)
         try:
-            return found and Lane(self.engine, found, self.least_bytes)
+            return Lane(self.engine, found, self.least_bytes) if found else None
         except NotImplementedError as reason:
             print(f"overspill: not offloading from {device}: {reason}", file=sys.stderr)
             return None

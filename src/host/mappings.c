@@ -12,7 +12,9 @@
 #define MADV_PAGEOUT 21
 #endif
 
-enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3 };
+enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3, DEVICE_LOOK_DUTY = 500 };
+
+#define DEVICE_LOOK_INTERVAL (250 * MILLISECOND)
 
 #define LEAST_LIBRARY_BYTES (4 * MIB)
 
@@ -87,6 +89,35 @@ static void page_out_library(const char *line, void *unused)
 void mappings_drop_cold_code(void)
 {
     each_mapping(page_out_library, NULL);
+}
+
+static void find_device(const char *line, void *found)
+{
+    struct mapping mapping;
+    if (procfs_mapping(line, &mapping) && pager_is_device_mapping(mapping.path))
+        *(bool *)found = true;
+}
+
+bool pager_is_device_mapping(const char *path)
+{
+    static const char *const names[] = {"anon_inode:[io_uring]", "/[aio]", "/dev/infiniband/"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strncmp(path, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
+void mappings_watch_devices(void)
+{
+    static uint64_t next_look_at;
+    uint64_t now = sys_now();
+    if (now < next_look_at)
+        return;
+    bool found = false;
+    each_mapping(find_device, &found);
+    next_look_at = now + max_u64(DEVICE_LOOK_INTERVAL, DEVICE_LOOK_DUTY * (sys_now() - now));
+    if (found)
+        pager_stand_aside(ASIDE_ASYNC_IO);
 }
 
 void mappings_after_fork_in_child(void)

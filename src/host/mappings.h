@@ -13,4 +13,10 @@ void mappings_watch_count(void);
  */
 void mappings_drop_cold_code(void);
 
+/*
+ * Stands aside if the process has a ring for asynchronous I/O, or an RDMA device. Their libraries
+ * make system calls that no wrapper sees, but each leaves a mapping that gives it away.
+ */
+void mappings_watch_devices(void);
+
 void mappings_after_fork_in_child(void);

@@ -69,6 +69,7 @@ static void *run_monitor(void *unused)
             mappings_drop_cold_code();
         trimmed_code |= spilling;
         mappings_watch_count();
+        mappings_watch_devices();
         if (housekeeping)
             housekept_at = now;
         sys_sleep(clamp_u64(pause, BUSY_TICK, IDLE_TICK));

@@ -75,6 +75,9 @@ void pager_zero(void *address, size_t bytes);
 /* Brings everything back and pages no more in this process. */
 void pager_stand_aside(enum stand_aside reason);
 
+/* Whether mapping this file means that a device will reach memory unseen. */
+bool pager_is_device_mapping(const char *path);
+
 /* For pthread_atfork. */
 void pager_before_fork(void);
 void pager_after_fork_in_parent(void);

@@ -4,6 +4,7 @@
 #include "host/pager.h"
 #include "preload/wrap.h"
 
+#include <stdio.h>
 #include <sys/mman.h>
 
 #ifndef MCL_ONFAULT
@@ -88,13 +89,25 @@ EXPORT int mlockall(int flags)
     return NEXT(mlockall)(pager_range.bytes && flags ? flags | MCL_ONFAULT : flags);
 }
 
+static void note_mapped_file(int fd, size_t bytes, int flags)
+{
+    char link[48];
+    char path[48] = {0};
+    budget_note_mapped_file(bytes);
+    if (!(flags & MAP_SHARED) || pager_threshold == SIZE_MAX)
+        return;
+    (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    if (SYS(SYS_readlink, link, path, sizeof path - 1) > 0 && pager_is_device_mapping(path))
+        pager_stand_aside(ASIDE_ASYNC_IO);
+}
+
 EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     if (flags & MAP_FIXED)
         pager_pin(address, bytes);
     void *mapping = NEXT(mmap)(address, bytes, protection, flags, fd, offset);
     if (mapping != MAP_FAILED && !(flags & MAP_ANONYMOUS))
-        budget_note_mapped_file(bytes);
+        note_mapped_file(fd, bytes, flags);
     return mapping;
 }
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 static void fits(void)
@@ -122,6 +123,26 @@ static void too_many_small_blocks(void)
     free(large);
 }
 
-MAIN(CASE(fits), CASE(untouched), CASE(zeros), CASE(half_zeros), CASE(write_once_read_often),
-     CASE(planes), CASE(planes_of_one_chunk), CASE(random_reads_for_70_seconds),
-     CASE(sweeps_for_10_seconds), CASE(maps_a_large_file), CASE(too_many_small_blocks))
+/* Inline, as libaio and liburing make their calls. */
+static void starts_asynchronous_io(void)
+{
+    char *block = filled(2 * LARGE, 1);
+    unsigned long context = 0;
+    long result = SYS_io_setup;
+    __asm__ volatile("syscall" : "+a"(result) : "D"(8L), "S"(&context) : "rcx", "r11", "memory");
+    REQUIRE(result == 0);
+    sleep(2);
+    /* Now the kernel can reach all of it, with no wrapper's help. */
+    result = SYS_getrandom;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(block + LARGE), "S"(8L), "d"(0L)
+                     : "rcx", "r11", "memory");
+    REQUIRE(result == 8 && holds(block, LARGE, 1));
+    free(block);
+}
+
+MAIN(CASE(starts_asynchronous_io), CASE(fits), CASE(untouched), CASE(zeros), CASE(half_zeros),
+     CASE(write_once_read_often), CASE(planes), CASE(planes_of_one_chunk),
+     CASE(random_reads_for_70_seconds), CASE(sweeps_for_10_seconds), CASE(maps_a_large_file),
+     CASE(too_many_small_blocks))

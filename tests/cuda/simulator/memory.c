@@ -175,6 +175,7 @@ CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes)
     ENTER_WITH_CONTEXT(true);
     REQUIRE(address && bytes, CUDA_ERROR_INVALID_VALUE);
     CUdevice device = current()->device;
+    REQUIRE(device >= 0, CUDA_ERROR_INVALID_DEVICE);
     uint64_t size = round_up(bytes, bytes > MIB ? GRANULE : 512);
     REQUIRE(size >= bytes && take_room(device, size), CUDA_ERROR_OUT_OF_MEMORY);
     struct memory *memory = new_memory((struct memory){.size = size, .location = device});
@@ -284,6 +285,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
     REQUIRE(address && bytes && pool, CUDA_ERROR_INVALID_VALUE);
     struct device *device = (struct device *)pool;
     int ordinal = (int)(device - sim.devices);
+    REQUIRE(ordinal >= 0, CUDA_ERROR_INVALID_VALUE);
     if (device->pool_used + bytes > device->pool_reserved)
         stream_finish(stream); /* what this stream has freed can be reused */
     if (device->pool_used + bytes > device->pool_reserved) {

@@ -128,8 +128,9 @@ static void tick(void)
 
 void sim_tick(void)
 {
-    __attribute__((cleanup(leave))) CUresult entry = enter(__func__);
+    enter(__func__);
     tick();
+    leave(NULL);
 }
 
 CUresult stream_add(CUstream handle, struct work initial)

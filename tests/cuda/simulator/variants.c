@@ -101,8 +101,8 @@ static CUresult copy_3d_batch(size_t count, CUDA_MEMCPY3D_BATCH_OP *c, CUstream 
 
 #define LEGACY(stream) (stream)
 
-VARIANTS(, , LEGACY)
-VARIANTS(_ptds, _ptsz, PER_THREAD)
+VARIANTS(, , LEGACY) // NOLINT(misc-unused-parameters)
+VARIANTS(_ptds, _ptsz, PER_THREAD) // NOLINT(misc-unused-parameters)
 DEFINE(cuMemcpyAsync_ptsz, (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream), cuMemcpyAsync(to, from, bytes, PER_THREAD(stream)))
 DEFINE(cuStreamBeginCapture_ptsz, (CUstream stream), cuStreamBeginCapture(PER_THREAD(stream)))
 DEFINE(cuStreamEndCapture_ptsz, (CUstream stream, CUgraph *graph), cuStreamEndCapture(PER_THREAD(stream), graph))
