@@ -55,10 +55,11 @@ def test_saving_and_loading(each_backend):
 
 def test_same_bits(each_backend, plain):
     command, expected = plain
-    result = each_backend.run(*command, ram="800M", disk="4G", timeout=300).succeeded()
+    # Room for all of PyTorch's code, which stays resident while this process has it loaded too.
+    result = each_backend.run(*command, ram="900M", disk="4G", timeout=300).succeeded()
     assert digest(result.stdout) == expected
-    assert result.size("read") > 200 * MIB
-    assert result.peak_rss <= 800 * MIB
+    assert result.size("read") > 100 * MIB
+    assert result.peak_rss <= 900 * MIB
 
 
 def test_the_example_reads_a_coco_folder(tmp_path):

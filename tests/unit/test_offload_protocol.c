@@ -16,7 +16,13 @@
 
 #define OK(call) CHECK((call) == 0)
 
-enum { LAYERS = 36, STEPS = 3, SEEDS = 12, BLOCKS = 2 * LAYERS };
+enum { LAYERS = 36, STEPS = 3, BLOCKS = 2 * LAYERS };
+
+#ifdef __SANITIZE_THREAD__
+enum { SEEDS = 4 }; /* it checks every byte that is copied */
+#else
+enum { SEEDS = 12 };
+#endif
 
 #define BLOCK_BYTES (768 * KIB)
 #define BUDGET (8 * MIB)
