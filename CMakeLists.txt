@@ -8,6 +8,7 @@ project(overspill VERSION ${version} LANGUAGES NONE)
 include(cmake/dependencies.cmake)
 
 option(OVERSPILL_TESTS "Build the tests" OFF)
+set(SIMULATED_PYTHON "" CACHE FILEPATH "With the tests: builds the simulated GPU for its PyTorch")
 set(OVERSPILL_SANITIZE "" CACHE STRING "For -fsanitize; builds only the C tests")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -27,7 +28,7 @@ endif()
 set(PACKAGE_DIR ${SUPPORT_DIR}/python/overspill)
 
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wmissing-prototypes
+add_compile_options(-Wall -Wextra -Wshadow $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>
                     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(OVERSPILL_TESTS)
   add_compile_options(-Werror)

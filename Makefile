@@ -3,18 +3,19 @@
 VENV ?= .venv
 PYTHON := $(VENV)/bin/python
 JOBS := $(shell nproc)
-C_FILES = $(shell find src tests bench -name '*.[ch]')
+C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cpp')
+SIMULATED_FILES = $(filter tests/cuda/pytorch/%,$(C_FILES))
 MAKEFLAGS += --no-print-directory
 
-# $(call build,FOLDER,CMAKE OPTIONS)
-build = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+# $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
+build = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(2) >/dev/null && cmake --build $(1) -j $(JOBS) $(3)
 CHECKED := -DOVERSPILL_TESTS=ON -DCMAKE_BUILD_TYPE=Debug
 ASAN := address,undefined
 
-.PHONY: all setup packages checked lint format wheel demo clean
+.PHONY: all setup packages checked simulator lint format wheel demo clean
 .PHONY: test test-c test-python test-slow test-install test-samples test-doctor-frameworks
 .PHONY: test-gpu fuzz soak
-.PHONY: bench bench-explain bench-frameworks bench-record bench-gpu rehearse-gpu
+.PHONY: bench bench-explain bench-frameworks bench-record bench-simulated bench-gpu rehearse-gpu
 
 all:
 	@$(call build,build)
@@ -33,6 +34,13 @@ $(VENV)/installed: requirements-dev.txt | packages
 checked: packages
 	@$(call build,build/check,$(CHECKED) -DCMAKE_C_FLAGS=-O2)
 
+# CUDA PyTorch without a GPU, as in: build/simulator/run 256 python train.py
+SIMULATOR ?= build/simulator
+
+simulator: packages $(if $(wildcard $(PYTHON)),,setup)
+	@$(call build,$(SIMULATOR),$(CHECKED) -DCMAKE_C_FLAGS=-O2 \
+	    -DSIMULATED_PYTHON=$(abspath $(PYTHON)),--target simulated_gpu)
+
 test: test-c test-python
 
 # Address randomisation is off because older sanitizers do not start with a new kernel's.
@@ -44,17 +52,19 @@ test-c: checked
 	    (cd build/$$folder && TSAN_OPTIONS=halt_on_error=1 $$fixed ctest -j $(JOBS) --output-on-failure) || exit; \
 	done
 
-test-python: checked setup
+test-python: checked setup simulator
 	@scripts/install-chromium
 	$(PYTHON) -m pytest -q -n 2 -m 'not slow' $(ARGS)
 
-test-slow: checked setup
+test-slow: checked setup simulator
 	$(PYTHON) -m pytest -q -n 2 -m slow $(ARGS)
 
-lint: checked setup
+lint: checked setup simulator
 	@scripts/install-packages clang-format clang-tidy
 	clang-format --dry-run -Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/check
+	{ printf '$(SIMULATOR) %s\n' $(filter-out %.h,$(SIMULATED_FILES)); \
+	  printf 'build/check %s\n' $(filter-out %.h $(SIMULATED_FILES),$(C_FILES)); } | \
+	    xargs -P $(JOBS) -L 1 clang-tidy --quiet -p
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy

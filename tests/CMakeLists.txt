@@ -16,6 +16,11 @@ add_library(simulated_nvml SHARED cuda/nvml.c)
 set_target_properties(simulated_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                                                 LIBRARY_OUTPUT_DIRECTORY ../simulator)
 
+if(SIMULATED_PYTHON)
+  add_subdirectory(cuda/pytorch)
+  return()
+endif()
+
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)

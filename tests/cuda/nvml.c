@@ -58,6 +58,7 @@ nvmlReturn_t nvmlInit_v2(void)
     static char sizes[256];
     static char processes[1024];
     break_down_if_asked(__func__);
+    card_count = holder_count = 0;
     (void)snprintf(sizes, sizeof sizes, "%s", setting("SIM_DEVICES", "256"));
     (void)snprintf(processes, sizeof processes, "%s", setting("SIM_HOLDERS", ""));
     for (char *rest = sizes; rest && *rest && card_count < MOST;)
@@ -74,6 +75,20 @@ nvmlReturn_t nvmlInit_v2(void)
     started = result == NVML_SUCCESS;
     return result;
 }
+
+/* PyTorch insists on finding these before it words an out-of-memory error. */
+#define ALSO_EXPORTED(symbol, result)                                                              \
+    __attribute__((visibility("default"))) nvmlReturn_t symbol(void);                              \
+    nvmlReturn_t symbol(void)                                                                      \
+    {                                                                                              \
+        return result;                                                                             \
+    }
+
+ALSO_EXPORTED(nvmlInit, nvmlInit_v2())
+ALSO_EXPORTED(nvmlDeviceGetNvLinkRemoteDeviceType, NVML_ERROR_NOT_SUPPORTED)
+ALSO_EXPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2, NVML_ERROR_NOT_SUPPORTED)
+ALSO_EXPORTED(nvmlSystemGetCudaDriverVersion_v2, NVML_ERROR_NOT_SUPPORTED)
+ALSO_EXPORTED(nvmlDeviceGetGpuFabricInfoV, NVML_ERROR_NOT_SUPPORTED)
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned room)
 {

@@ -98,6 +98,13 @@ bool is_device(CUdevice device)
     return device >= 0 && device < sim.device_count;
 }
 
+bool supports_host_location(CUmemLocationType type)
+{
+    if (setting_is("SIM_HOST_VMM", "both") || setting_is("SIM_HOST_VMM", "none"))
+        return setting_is("SIM_HOST_VMM", "both");
+    return (type == CU_MEM_LOCATION_TYPE_HOST) == setting_is("SIM_HOST_VMM", "host");
+}
+
 #define ENTER_WITH_DEVICE()                                                                        \
     ENTER();                                                                                       \
     REQUIRE(is_device(device), CUDA_ERROR_INVALID_DEVICE)
@@ -109,19 +116,27 @@ CUresult cuDeviceGetCount(int *count)
     return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    ENTER();
+    REQUIRE(is_device(ordinal), CUDA_ERROR_INVALID_DEVICE);
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
     ENTER_WITH_DEVICE();
     if (attribute == CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID)
-        *value = -1;
+        *value = getenv("SIM_NUMA_NODE") ? (int)setting("SIM_NUMA_NODE", 0) : -1;
     else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         *value = (int)setting("SIM_CAPABILITY", 90) / 10;
     else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
         *value = (int)setting("SIM_CAPABILITY", 90) % 10;
     else if (attribute == CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
-        *value = setting_is("SIM_HOST_VMM", "host");
+        *value = supports_host_location(CU_MEM_LOCATION_TYPE_HOST);
     else if (attribute == CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
-        *value = !setting_is("SIM_HOST_VMM", "none") && !setting_is("SIM_HOST_VMM", "host");
+        *value = supports_host_location(CU_MEM_LOCATION_TYPE_HOST_NUMA);
     else
         *value = 1;
     return CUDA_SUCCESS;
@@ -307,6 +322,16 @@ uint64_t sim_device_bytes(CUdevice device)
 uint64_t sim_pinned_bytes(void)
 {
     return sim.pinned;
+}
+
+uint64_t sim_newly_pinned_bytes(void)
+{
+    return sim.newly_pinned;
+}
+
+uint64_t sim_host_to_host_bytes(void)
+{
+    return sim.host_to_host;
 }
 
 uint64_t sim_host_traffic(void)

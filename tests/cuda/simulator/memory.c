@@ -56,6 +56,8 @@ static bool take_room(int location, uint64_t size)
     if (size > limit || *used + size > limit)
         return false;
     *used += size;
+    sim.newly_pinned += location == ON_HOST ? size : 0;
+    clock_charge_host(location == ON_HOST ? COST_PINNING : COST_ALLOCATING, size);
     return true;
 }
 
@@ -113,6 +115,9 @@ static void remove_range(struct range *range)
     while (*link != range)
         link = &(*link)->next;
     *link = range->next;
+    /* Kernels that the CPU has computed have run already, but a real device's need not have. */
+    if (races_forget(range->start, range->size) && range->kind != POOLED && current())
+        current()->error = CUDA_ERROR_ILLEGAL_ADDRESS;
     if (range->kind == PLAIN || range->kind == POOLED || range->kind == RESERVATION)
         munmap((void *)range->start, range->size);
     if (range->memory) {
@@ -219,6 +224,7 @@ CUresult cuMemFree_v2(CUdeviceptr address)
         streams_finish(sim.devices[device].primary);
     if (range->kind != POOLED)
         streams_finish(range->context);
+    clock_charge_host(COST_ALLOCATING, range->size);
     remove_range(range);
     return CUDA_SUCCESS;
 }
@@ -262,6 +268,15 @@ CUresult cuMemHostRegister_v2(void *host, size_t bytes, unsigned flags)
 CUresult cuMemHostRegister(void *host, size_t bytes, unsigned flags)
 {
     return cuMemHostRegister_v2(host, bytes, flags);
+}
+
+CUresult cuMemHostUnregister(void *host)
+{
+    ENTER_WITH_CONTEXT(true);
+    struct range *range = starting_at((CUdeviceptr)host, REGISTERED);
+    REQUIRE(range, CUDA_ERROR_INVALID_VALUE);
+    remove_range(range);
+    return CUDA_SUCCESS;
 }
 
 /* For a mapping, this is just that one, and not its reservation. */
@@ -323,8 +338,32 @@ CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 {
     ENTER();
     REQUIRE(pool, CUDA_ERROR_INVALID_VALUE);
-    *(uint64_t *)value =
-        attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT ? pool->used : pool->reserved;
+    *(uint64_t *)value = attribute == CU_MEMPOOL_ATTR_USED_MEM_CURRENT    ? pool->used
+                         : attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH     ? pool->most_used
+                         : attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH ? pool->most_reserved
+                                                                          : pool->reserved;
+    return CUDA_SUCCESS;
+}
+
+/* Only the high-water marks can be set, which resets them. */
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+    ENTER();
+    REQUIRE(pool && value, CUDA_ERROR_INVALID_VALUE);
+    if (attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH)
+        pool->most_used = pool->used;
+    if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        pool->most_reserved = pool->reserved;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes)
+{
+    ENTER();
+    REQUIRE(pool, CUDA_ERROR_INVALID_VALUE);
+    uint64_t released = minus(pool->reserved, max_u64(pool->used, bytes));
+    pool->reserved -= released;
+    *use_at(pool->location) -= released;
     return CUDA_SUCCESS;
 }
 
@@ -336,13 +375,15 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPoo
     REQUIRE(stream_find(stream), CUDA_ERROR_INVALID_HANDLE);
     REQUIRE(address && bytes && pool, CUDA_ERROR_INVALID_VALUE);
     if (pool->used + bytes > pool->reserved)
-        stream_finish(stream); /* what this stream has freed can be reused */
+        stream_run(stream); /* what this stream has freed can be reused */
     if (pool->used + bytes > pool->reserved) {
         REQUIRE(take_room(pool->location, pool->used + bytes - pool->reserved),
                 CUDA_ERROR_OUT_OF_MEMORY);
         pool->reserved = pool->used + bytes;
     }
     pool->used += bytes;
+    pool->most_used = max_u64(pool->most_used, pool->used);
+    pool->most_reserved = max_u64(pool->most_reserved, pool->reserved);
     struct memory *memory =
         new_memory((struct memory){.size = bytes, .location = pool->location, .pool = pool});
     unsigned access = pool->location == ON_HOST ? 0 : 1U << pool->location;
@@ -381,9 +422,11 @@ static CUresult check_properties(const CUmemAllocationProp *properties)
     if (location.type == CU_MEM_LOCATION_TYPE_DEVICE)
         return is_device(location.id) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
     bool any_node = location.type == CU_MEM_LOCATION_TYPE_HOST;
-    REQUIRE(!setting_is("SIM_HOST_VMM", "none") && any_node == setting_is("SIM_HOST_VMM", "host"),
-            CUDA_ERROR_INVALID_VALUE);
-    REQUIRE(any_node ? !properties->requestedHandleTypes : location.id == 0,
+    if (!any_node && setting("SIM_NUMA_CRASHES", 0))
+        abort();
+    REQUIRE(supports_host_location(location.type), CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(any_node ? !properties->requestedHandleTypes
+                     : location.id == (int)setting("SIM_NUMA_NODE", 0),
             CUDA_ERROR_INVALID_VALUE);
     REQUIRE(!(properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC) &&
                 !properties->allocFlags.gpuDirectRDMACapable &&

@@ -6,11 +6,23 @@
 
 #define GRANULE (2 * MIB)
 
-enum { MOST_DEVICES = 8, ON_HOST = -1 };
+enum { MOST_DEVICES = 8, MOST_BUSY_STREAMS = 160, ON_HOST = -1 };
+
+/* What a race leaves in memory: as floats, it is not a number. */
+enum { RUBBISH = 0xff };
+
+/* Where a stream, an event or the host stands. All the host's threads count as one. */
+struct point {
+    double seconds;                   /* by the clock */
+    uint32_t seen[MOST_BUSY_STREAMS]; /* a vector clock: each stream's accesses that precede it */
+};
+
+/* Makes `point` no earlier than `other`. */
+void point_follow(struct point *point, const struct point *other);
 
 struct CUmemPoolHandle_st {
     int location;
-    uint64_t reserved, used;
+    uint64_t reserved, used, most_reserved, most_used;
 };
 
 struct device {
@@ -33,8 +45,9 @@ extern struct simulator {
     bool initialised;
     int device_count;
     struct device devices[MOST_DEVICES];
-    uint64_t pinned, host_traffic, copied, objects;
+    uint64_t pinned, newly_pinned, host_traffic, copied, host_to_host, objects;
     int captures;
+    struct point host;
 } sim;
 
 uint64_t setting(const char *name, uint64_t fallback);
@@ -54,6 +67,7 @@ void leave(const CUresult *unused);
 
 CUcontext current(void);
 bool is_device(CUdevice device);
+bool supports_host_location(CUmemLocationType type);
 
 /* Also refuses a call that would break another's graph capture. */
 #define ENTER_WITH_CONTEXT(unsafe_in_capture)                                                      \
@@ -82,9 +96,36 @@ struct work {
     char *pageable; /* a copy's target, likewise */
     CUstream other; /* WORK_WAIT: until it has done `position` */
     uint64_t position;
-    struct launch *launch; /* WORK_KERNEL */
+    struct launch *launch; /* WORK_KERNEL; NULL if the CPU has computed it */
+    bool spoilt;           /* WORK_COPY: it races, and writes rubbish */
     struct work *next;
 };
+
+struct CUstream_st {
+    CUcontext context;
+    struct work *first, *last;
+    uint64_t added, done;
+    struct point end;        /* of what has been added */
+    struct history *history; /* of its accesses, once there are any */
+    unsigned pace;           /* the chance in 16 that a tick runs one piece of work */
+    bool blocking, capturing, invalidated;
+    struct CUstream_st *next;
+};
+
+/* clock.c. These move the stream's end on, or the host. */
+enum host_cost { COST_CALL, COST_WAITING, COST_ALLOCATING, COST_PINNING };
+
+bool clock_decides(void);
+void clock_charge_host(enum host_cost cost, uint64_t bytes);
+void clock_run_copy(CUstream stream, uint64_t bytes, uint64_t from_host, uint64_t to_host);
+void clock_run_kernel(CUstream stream, const struct sim_kernel *kernel);
+
+/* races.c. Enters the stream's next access; true if it races with another stream's. */
+bool races_note(CUstream stream, CUdeviceptr address, uint64_t bytes, bool writes);
+void races_start_checking(void);
+
+/* The range is going. True if the host has not waited for all the work on it. */
+bool races_forget(CUdeviceptr address, uint64_t bytes);
 
 /* Runs a PTX kernel and frees `launch`. False if it has touched what the device cannot reach. */
 bool kernel_run(CUdevice device, struct launch *launch);
@@ -96,5 +137,7 @@ CUcontext stream_context(CUstream stream);
 CUresult stream_add(CUstream stream, struct work work);
 /* With `late`, pageable memory too is touched only when the stream gets there. */
 CUresult stream_copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream, bool late);
+/* The first leaves the host none the wiser. */
+CUresult stream_run(CUstream stream);
 CUresult stream_finish(CUstream stream);
 CUresult streams_finish(CUcontext context);

@@ -4,27 +4,37 @@
 #include "random.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-struct CUstream_st {
-    CUcontext context;
-    struct work *first, *last;
-    uint64_t added, done;
-    unsigned pace; /* the chance in 16 that a tick runs one piece of work */
-    bool blocking, capturing, invalidated;
-    struct CUstream_st *next;
-};
 
 struct CUevent_st {
     CUcontext context;
     CUstream stream;
     uint64_t position;
+    struct point point;
+    unsigned queries;
 };
+
+/* A job that spins on an event gets its answer in the end. */
+enum { MOST_QUERIES = 1000 };
 
 static CUstream streams;
 static uint64_t seed;
 static _Thread_local CUstreamCaptureMode capture_mode;
+
+void point_follow(struct point *point, const struct point *other)
+{
+    point->seconds = point->seconds > other->seconds ? point->seconds : other->seconds;
+    for (size_t i = 0; i < MOST_BUSY_STREAMS; i++)
+        point->seen[i] = point->seen[i] > other->seen[i] ? point->seen[i] : other->seen[i];
+}
+
+static void wait_for(const struct point *point)
+{
+    point_follow(&sim.host, point);
+    clock_charge_host(COST_WAITING, 0);
+}
 
 static CUstream new_stream(bool blocking)
 {
@@ -88,7 +98,11 @@ static bool run_part(CUdevice device, const struct work *work, size_t *done)
     *done += bytes;
     if (work->kind == WORK_COPY) {
         sim.copied += bytes;
-        return copy_as_a_device(to, from, bytes);
+        sim.host_to_host += to_host && from_host ? bytes : 0;
+        REQUIRE(copy_as_a_device(to, from, bytes), false);
+        if (work->spoilt)
+            memset(to, RUBBISH, bytes);
+        return true;
     }
     sim.host_traffic += (to_host + from_host) * bytes;
     for (size_t i = 0; i < bytes / 8; i++)
@@ -105,7 +119,7 @@ static void run_until(CUstream stream, uint64_t position) // NOLINT(misc-no-recu
             run_until(work->other, work->position);
         else if (work->kind == WORK_FREE)
             memory_free_pooled(work->to);
-        else if (work->kind == WORK_KERNEL && !kernel_run(stream->context->device, work->launch))
+        else if (work->launch && !kernel_run(stream->context->device, work->launch))
             stream->context->error = CUDA_ERROR_ILLEGAL_ADDRESS;
         for (size_t done = 0; done < work->bytes && !stream->context->error;)
             if (!run_part(stream->context->device, work, &done))
@@ -157,6 +171,16 @@ static bool depends_on_capture(CUstream stream)
     REQUIRE(!depends_on_capture(stream) || !captures_invalidate((stream)->context),                \
             CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
 
+static void enter_copy(CUstream stream, struct work *work)
+{
+    CUdevice device = stream->context->device;
+    uint64_t bytes = work->bytes;
+    clock_run_copy(stream, bytes, work->staged ? bytes : sim_host_bytes(device, work->from, bytes),
+                   work->pageable ? bytes : sim_host_bytes(device, work->to, bytes));
+    work->spoilt |= !work->staged && races_note(stream, work->from, bytes, false);
+    work->spoilt |= !work->pageable && races_note(stream, work->to, bytes, true);
+}
+
 CUresult stream_add(CUstream handle, struct work initial)
 {
     CUstream stream = stream_find(handle);
@@ -165,6 +189,10 @@ CUresult stream_add(CUstream handle, struct work initial)
     REQUIRE(!stream->capturing, CUDA_SUCCESS); /* it goes into a graph, which nobody launches */
     struct work *work = malloc(sizeof *work);
     *work = initial;
+    clock_charge_host(COST_CALL, 0);
+    point_follow(&stream->end, &sim.host);
+    if (work->kind == WORK_COPY)
+        enter_copy(stream, work);
     *(stream->first ? &stream->last->next : &stream->first) = work;
     stream->last = work;
     stream->added++;
@@ -172,7 +200,7 @@ CUresult stream_add(CUstream handle, struct work initial)
     return stream->context->error;
 }
 
-CUresult stream_finish(CUstream handle)
+CUresult stream_run(CUstream handle)
 {
     CUstream stream = stream_find(handle);
     REQUIRE(stream, CUDA_ERROR_INVALID_HANDLE);
@@ -180,11 +208,23 @@ CUresult stream_finish(CUstream handle)
     return stream->context->error;
 }
 
+CUresult stream_finish(CUstream handle)
+{
+    CUstream stream = stream_find(handle);
+    REQUIRE(stream, CUDA_ERROR_INVALID_HANDLE);
+    wait_for(&stream->end);
+    return stream_run(stream);
+}
+
 CUresult streams_finish(CUcontext context)
 {
-    for (CUstream stream = streams; stream; stream = stream->next)
-        if (stream->context == context)
+    for (CUstream stream = streams; stream; stream = stream->next) {
+        if (stream->context == context) {
             run_until(stream, stream->added);
+            point_follow(&sim.host, &stream->end);
+        }
+    }
+    clock_charge_host(COST_WAITING, 0);
     return context ? context->error : CUDA_SUCCESS;
 }
 
@@ -249,6 +289,24 @@ CUresult cuStreamSynchronize(CUstream stream)
     stream->invalidated = stream->capturing;
     REQUIRE(!stream->capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     return stream_finish(stream);
+}
+
+/* Asking again and again must end, so with `insistent` the answer is to run the stream. */
+static CUresult query(CUstream stream, uint64_t position, const struct point *point, bool insistent)
+{
+    clock_charge_host(COST_CALL, 0);
+    tick();
+    if (clock_decides() ? point->seconds > sim.host.seconds : stream->done < position && !insistent)
+        return CUDA_ERROR_NOT_READY;
+    run_until(stream, position);
+    point_follow(&sim.host, point);
+    return stream->context->error;
+}
+
+CUresult cuStreamQuery(CUstream stream)
+{
+    ENTER_WITH_STREAM();
+    return query(stream, stream->added, &stream->end, true);
 }
 
 bool capture_forbids(void)
@@ -319,6 +377,10 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     REQUIRE_USABLE(stream);
     event->stream = stream;
     event->position = stream->added;
+    event->point = stream->end;
+    event->queries = 0;
+    clock_charge_host(COST_CALL, 0);
+    point_follow(&event->point, &sim.host);
     return CUDA_SUCCESS;
 }
 
@@ -327,9 +389,16 @@ CUresult cuEventQuery(CUevent event)
     ENTER();
     CHECK(event->context->alive);
     REQUIRE(!capture_forbids(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    tick();
-    return event->stream && event->stream->done < event->position ? CUDA_ERROR_NOT_READY
-                                                                  : event->context->error;
+    REQUIRE(event->stream, event->context->error);
+    return query(event->stream, event->position, &event->point, ++event->queries > MOST_QUERIES);
+}
+
+CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent from, CUevent to)
+{
+    ENTER();
+    REQUIRE(from && from->stream && to && to->stream, CUDA_ERROR_INVALID_HANDLE);
+    *milliseconds = (float)((to->point.seconds - from->point.seconds) * 1e3);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event)
@@ -339,6 +408,7 @@ CUresult cuEventSynchronize(CUevent event)
     REQUIRE(!capture_forbids(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     if (event->stream)
         run_until(event->stream, event->position);
+    wait_for(&event->point);
     return event->context->error;
 }
 
@@ -348,6 +418,8 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags)
     REQUIRE(event && !flags, CUDA_ERROR_INVALID_VALUE);
     CHECK(event->context->alive);
     REQUIRE(event->stream, CUDA_SUCCESS);
+    if (!stream->capturing)
+        point_follow(&stream->end, &event->point);
     return stream_add(
         stream,
         (struct work){.kind = WORK_WAIT, .other = event->stream, .position = event->position});
