@@ -28,12 +28,18 @@ def test_prototypes(tmp_path):
     include = find_in_toolkit("cudaTypedefs.h").parent
     simulator = (ROOT / "tests/cuda/simulator/simulator.h").read_text()
     others = re.search(r"#define CUDA_OTHER_CALLS.*?\n//", simulator, re.DOTALL)[0]
+    version = int(re.search(r"#define CUDA_VERSION (\d+)", (include / "cuda.h").read_text())[1])
+    calls = re.sub(  # without those that are newer than these headers
+        r"BOTH_STREAMS\(X, \w+, \w+, (\d+), .*\)",
+        lambda call: call[0] if int(call[1]) <= version else "",
+        (ROOT / "src/cuda/calls.h").read_text(),
+    )
     source = f"""
         #define __CUDA_API_VERSION_INTERNAL
         #include <cuda.h>
         #include <cudaTypedefs.h>
         #include <stdio.h>
-        #include "cuda/calls.h"
+        {calls.replace("#pragma once", "")}
         {others}
         #define SAME(a, b) __builtin_types_compatible_p(a, b)
         #define X(symbol, name, version, suffix, parameters) printf("%s %d\\n", #symbol, \\

@@ -19,21 +19,11 @@ PATTERNS = {
     "logits_gathered": ("growth", 190, "torch.cat", "argmax"),
     "quadratic_attention": ("outlier-allocation", 256, "scores", "scaled_dot_product_attention"),
     "batch_too_large": ("activations", 760, "model(part)", "overspill fit"),
-    "changing_lengths": ("fragmentation", None, None, "expandable_segments"),
     "prefetched_batches": ("shared-memory", 130, None, "prefetch_factor"),
 }
 
 
-@pytest.fixture
-def overspill(gpu):
-    """Only changing_lengths uses the simulated GPU; it is hidden from PyTorch itself."""
-    gpu.variables["SIM_DEVICES"] = 8192
-    return gpu
-
-
 def findings_of(overspill, pattern, state):
-    if pattern != "changing_lengths":
-        del overspill.variables["LD_LIBRARY_PATH"]
     result = record_job(overspill, "patterns.py", pattern, state)
     return report(overspill)["findings"], result.stderr
 
@@ -43,7 +33,7 @@ def test_a_broken_job_gets_its_finding(overspill, pattern):
     name, mib, source, advice = PATTERNS[pattern]
     (top, *_), summary = findings_of(overspill, pattern, "broken")
     assert top["id"] == name
-    assert not mib or top["bytes"] / MIB == pytest.approx(mib, rel=0.25)
+    assert top["bytes"] / MIB == pytest.approx(mib, rel=0.25)
     assert not source or source in top["origin"]["source"]
     assert advice in top["change"]
     assert f"top finding: {top['title']}" in summary

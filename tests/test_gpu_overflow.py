@@ -61,6 +61,11 @@ def test_a_device_head_where_the_driver_allows_it(gpu, support, head):
     scenario(gpu, "one_large_block", head, SIM_HOST_VMM=support).succeeded()
 
 
+def test_no_numa_node_is_asked_for_where_plain_host_memory_will_do(gpu):
+    scenario(gpu, "one_large_block", 224, SIM_HOST_VMM="both", SIM_NUMA_CRASHES=1).succeeded()
+    assert scenario(gpu, "one_large_block", 224, SIM_NUMA_CRASHES=1).status > 128
+
+
 @pytest.mark.parametrize("budget", ["64M", "25%"])
 def test_the_budget_bounds_the_head(gpu, budget):
     scenario(gpu, "one_large_block", 64, OVERSPILL_GPU=budget).succeeded()
@@ -76,12 +81,14 @@ def test_a_driver_that_never_refuses(gpu):
         (["pitched"], "--gpu 64M"),
         (["stream_ordered", ""], ""),
         (["stream_ordered", "_ptsz"], ""),
-        (["flushes_first", "torch/lib/libc10_cuda.so", 1], ""),
-        (["flushes_first", "cupy_backends/cuda/api/runtime.cpython-311.so", 2], ""),
+        (["flushes_first"], ""),
         (["never_refused", "lib/libcaffe.so.1.0.0"], ""),
         (["never_refused", "torch/lib/libcaffe2_gpu.so"], ""),
         (["never_refused", "libcudnn.so.9"], ""),
-        (["graph_capture"], ""),
+        (["graph_capture", "cuStreamBeginCapture_v2"], ""),
+        (["graph_capture", "cuStreamBeginCaptureToCig"], ""),
+        (["graph_capture", "cuStreamBeginRecaptureToGraph"], ""),
+        (["exported_handles"], "--gpu 8M"),
         (["freed_during_a_capture"], "--gpu 8M"),
         (["address_ranges"], "--gpu 8M"),
         (["freed_in_another_context"], "--gpu 8M"),
@@ -95,8 +102,7 @@ def test_a_driver_that_never_refuses(gpu):
         (["teardown", "cuCtxDestroy_v2"], "--gpu 100M --overflow 200M"),
         (["teardown", "cuDevicePrimaryCtxReset_v2"], "--gpu 100M --overflow 200M"),
         (["teardown", "cuDevicePrimaryCtxRelease_v2"], "--gpu 100M --overflow 200M"),
-        (["cache_is_flushed", "torch"], ""),
-        (["cache_is_flushed", "cupy"], ""),
+        (["cupys_cache_is_flushed"], ""),
     ],
     ids=str,
 )
@@ -123,24 +129,29 @@ def test_allocator_settings_are_left_alone(gpu):
     assert found == ["PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:64"]
 
 
-@pytest.mark.parametrize(("support", "handle_types"), [("numa", 1), ("numa", 8), ("host", 1)])
-def test_expandable_segments(gpu, support, handle_types):
-    scenario(gpu, "expandable", handle_types, SIM_HOST_VMM=support).succeeded()
+GROWTH = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
-def test_expandable_segments_without_host_support(gpu):
-    result = scenario(gpu, "expandable_runs_out", SIM_HOST_VMM="none").succeeded()
-    assert "turn expandable_segments off" in result.stderr
-
-
-@pytest.mark.parametrize("support", ["numa", "none"])
-@pytest.mark.parametrize("growth", ["", "growth"])
+@pytest.mark.parametrize("settings", [{}, GROWTH], ids=["preallocated", "growing"])
 @pytest.mark.parametrize("percent", [92, 120])  # of 2,000 MiB
-@pytest.mark.parametrize("framework", ["tensorflow", "jax"])
-def test_regions_reach_host_memory_only_when_needed(gpu, framework, percent, growth, support):
-    device = {"SIM_DEVICES": 2048, "SIM_HOST_VMM": support}
-    arguments = ["regions", framework, percent, growth]
-    scenario(gpu, *arguments, flags="--overflow 2G", **device).succeeded()
+@pytest.mark.parametrize(
+    ("framework", "support"), [("tensorflow", "numa"), ("tensorflow", "none"), ("Jax", "numa")]
+)
+def test_regions_reach_host_memory_only_when_needed(gpu, framework, support, percent, settings):
+    variables = {"SIM_DEVICES": 2048, "SIM_HOST_VMM": support, **settings}
+    scenario(gpu, "regions", framework, percent, flags="--overflow 2G", **variables).succeeded()
+
+
+@pytest.mark.parametrize(
+    ("flags", "fraction", "head", "tail"),
+    [
+        ("--gpu 64M --overflow 256M", 0.75, 64, 256),
+        ("--overflow 100M", 0.95, 224, 100),
+        ("--gpu 64M", 0.75, 64, 256),  # as much as the card has
+    ],
+)
+def test_jaxs_pool_is_one_region_that_starts_on_the_device(gpu, flags, fraction, head, tail):
+    scenario(gpu, "one_region", head, tail, flags=flags, XLA_CLIENT_MEM_FRACTION=fraction).succeeded()
 
 
 def test_jax_is_told_how_to_pass_its_ceiling(gpu):

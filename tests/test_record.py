@@ -64,18 +64,6 @@ def test_a_compiled_model_is_recorded_and_unchanged(overspill):
     assert found["steps"] == 3 and found["memories"][0]["kinds"]["activations"] >= 32 * MIB
 
 
-def test_a_gpu_has_its_own_peak_with_live_against_reserved(gpu):
-    gpu.variables["SIM_DEVICES"] = 8192
-    record_job(gpu, "patterns.py", "changing_lengths", "broken", flags=("--gpu", "100M"))
-    found = report(gpu)
-    card, ram = found["memories"]
-    assert (card["name"], card["budget_bytes"], ram["name"]) == ("GPU 0", 100 * MIB, "RAM")
-    assert card["peak_bytes"] < card["reserved_bytes"] == card["unspilled_budget_bytes"]
-    assert found["spilling"]["peak_overflow_bytes"] >= card["reserved_bytes"] - 100 * MIB > 0
-    assert held(card, kind="activations") > 0
-    assert max(found["timeline"]["gpu_reserved_bytes"]) == card["reserved_bytes"]
-
-
 @pytest.mark.parametrize("python", [sys.executable, *os.environ.get("OTHER_PYTHONS", "").split()])
 def test_pythons_frames_are_read_without_pytorch(overspill, python):
     (overspill.folder / "numpy.py").touch()  # importing it is what turns the labels on

@@ -1,6 +1,6 @@
 """What happens under `overspill run` when the job has imported a framework.
 
-A job that fits gets no hooks on its tensors. They go in when GPU memory first overflows.
+A job that fits gets no hooks on its tensors. They go in when the GPU is nearly full, or overflows.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from overspill import _caches, _labels, _native
+from overspill import _allocator, _caches, _labels, _native
 from overspill._native import Engine
 
 offload: Any = None
@@ -35,6 +35,8 @@ def framework_loaded(module: ModuleType) -> None:
         _register_callbacks(engine)
         _caches.watch(engine, module)
     if module.__name__ == "torch":
+        with contextlib.suppress(Exception):  # it is not built for CUDA
+            _allocator.adapt(engine, module)
         _prepare_torch(engine, module)
 
 
@@ -47,9 +49,10 @@ def _register_callbacks(engine: Engine) -> None:
 def _prepare_torch(engine: Engine, torch: Any) -> None:
     global offload
     try:
-        from overspill import _devices, _offload
+        from overspill import _devices, _offload, _placement
 
         offload = _offload.Offload(engine, _devices.gpu_or_none)
+        offload.placement = _placement.Placement(engine, offload.active_lanes, offload.lane_for)
         offload.watch_steps()
     except Exception as reason:  # whatever it is, the job must still be able to import torch
         _do_without_offload(engine, torch, reason)

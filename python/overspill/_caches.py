@@ -1,4 +1,4 @@
-"""Flushes a framework's cache of GPU memory, when the engine thinks that pressure has ended."""
+"""Flushes a framework's cache of GPU memory, when the engine asks for that."""
 
 from __future__ import annotations
 
@@ -11,19 +11,10 @@ from overspill._native import Engine
 _watched: list[tuple[Engine, Any]] = []
 
 
-def _flush_torch(engine: Engine, torch: Any) -> None:
-    def has_idle_host_memory(segment: dict[str, Any]) -> bool:
-        if segment["active_size"] and not segment.get("is_expandable"):
-            return False  # only whole segments are given back
-        address = segment["address"]
-        for block in segment["blocks"]:
-            if block["state"] == "inactive" and engine.is_host_backed(address, block["size"]):
-                return True
-            address += block["size"]
-        return False
-
-    if torch.cuda.is_initialized() and any(map(has_idle_host_memory, torch.cuda.memory_snapshot())):
+def flush_torch(engine: Engine, torch: Any) -> None:
+    if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+        engine.note_flush()
 
 
 def _flush_cupy(cupy: Any) -> None:
@@ -37,7 +28,7 @@ def flush() -> None:
     for engine, framework in _watched:
         with contextlib.suppress(Exception):
             if framework.__name__ == "torch":
-                _flush_torch(engine, framework)
+                flush_torch(engine, framework)
             else:
                 _flush_cupy(framework)
 

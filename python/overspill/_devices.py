@@ -1,16 +1,19 @@
-"""What the adapter needs from PyTorch about the CPU or a GPU."""
+"""What the adapter needs from PyTorch about the CPU or a GPU. A stream is its raw handle."""
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
 import torch
 
-from overspill._native import Engine
+from overspill._native import FOR_RELOCATING, FOR_THE_JOB, Engine, Usage
 
 
 class Device:
     """The CPU, which has no streams, and whose memory the engine measures itself."""
+
+    is_heard = True  # the engine has its figures without asking PyTorch
 
     def __init__(self, budget: int = 0) -> None:
         self.budget = budget
@@ -18,47 +21,18 @@ class Device:
     def open_lane(self, engine: Engine) -> int:
         return _opened(engine.lane_open_cpu(self.budget))
 
-    def current_stream(self) -> Any:
-        return None
-
-    def raw(self, stream: Any) -> int:
+    def current_stream(self) -> int:
         return 0
 
-    def usage(self) -> tuple[int, int, int]:
-        return 0, 0, 0
-
-    def allocate(self, size: int, stream: Any) -> torch.UntypedStorage:
-        return torch.empty(size, dtype=torch.uint8, device="cpu").untyped_storage()
-
-    def lend(self, tensor: torch.Tensor, stream: Any) -> None:
-        """Its memory must not be reused before this other stream has finished with it."""
-
-    def host_backed_storage(self, engine: Engine, size: int) -> torch.UntypedStorage | None:
-        """Memory that this device can compute on, and that does not count against it."""
+    def usage(self) -> Any:
+        """A pointer to PyTorch's figures, or None."""
         return None
 
-    def synchronize(self) -> None:
-        pass
+    def allocate(self, size: int, stream: int, purpose: int) -> torch.UntypedStorage:
+        return torch.empty(size, dtype=torch.uint8, device="cpu").untyped_storage()
 
-    def flush_cache(self) -> None:
-        pass
-
-
-class HostBlock:
-    """Pinned memory, which lives as long as the tensor that has been made from it."""
-
-    def __init__(self, engine: Engine, address: int, size: int) -> None:
-        self.free = engine.free_host_backed
-        self.address = address
-        self.__cuda_array_interface__ = {
-            "shape": (size,),
-            "typestr": "|u1",
-            "data": (address, False),
-            "version": 2,
-        }
-
-    def __del__(self) -> None:
-        self.free(self.address)
+    def lend(self, tensor: torch.Tensor, stream: int) -> None:
+        """Its memory must not be reused before this other stream has finished with it."""
 
 
 class Gpu(Device):
@@ -66,49 +40,75 @@ class Gpu(Device):
         super().__init__()
         self.index = index
         self.device = torch.device("cuda", index)
+        self.streams: dict[int, Any] = {}
+        self.private_stream = self.peak = 0
 
     def open_lane(self, engine: Engine) -> int:
+        self.engine = engine
         try:
-            self.usage()
+            torch.cuda.memory_stats_as_nested_dict(self.index)
         except RuntimeError as error:  # a pluggable allocator, such as RMM's
             raise NotImplementedError("its allocator does not say what is in use") from error
-        return _opened(engine.lane_open_gpu(self.index))
+        uses_pool = torch.cuda.get_allocator_backend() == "cudaMallocAsync"
+        self.is_heard = engine.hears_gpu(self.index, uses_pool)
+        self._pass_on_fraction()
+        lane = _opened(engine.lane_open_gpu(self.index, uses_pool))
+        self.private_stream = engine.lane_private_stream(lane)
+        return lane
 
-    def current_stream(self) -> Any:
-        return torch.cuda.current_stream(self.index)
+    def current_stream(self) -> int:
+        stream: int = torch._C._cuda_getCurrentRawStream(self.index)
+        if stream not in self.streams:
+            self.streams[stream] = torch.cuda.current_stream(self.index)
+        return stream
 
-    def raw(self, stream: Any) -> int:
-        return stream.cuda_stream
+    def _pass_on_fraction(self) -> None:
+        if fraction_of := getattr(torch._C, "_cuda_getMemoryFraction", None):
+            self.engine.limit_torch(self.index, fraction_of(self.index))
 
-    def usage(self) -> tuple[int, int, int]:
-        figures = torch.cuda.memory_stats_as_nested_dict(self.index)
-        allocated, reserved = figures["allocated_bytes"]["all"], figures["reserved_bytes"]["all"]
-        return allocated["current"], reserved["current"], allocated["peak"]
-
-    def allocate(self, size: int, stream: Any) -> torch.UntypedStorage:
-        with torch.cuda.stream(stream):
-            return torch.empty(size, dtype=torch.uint8, device=self.device).untyped_storage()
-
-    def lend(self, tensor: torch.Tensor, stream: Any) -> None:
-        tensor.record_stream(stream)
-
-    def host_backed_storage(self, engine: Engine, size: int) -> torch.UntypedStorage | None:
-        address = engine.allocate_host_backed(self.index, size)
-        if not address:
+    def usage(self) -> Any:
+        if self.is_heard:
             return None
-        block = HostBlock(engine, address, size)
+        self._pass_on_fraction()
+        figures = torch._C._cuda_memoryStats(self.index)
+        allocated = figures["allocated_bytes"]["all"]
+        has_risen, self.peak = allocated["peak"] > self.peak, allocated["peak"]
+        return ctypes.byref(
+            Usage(
+                used=allocated["current"],
+                reserved=figures["reserved_bytes"]["all"]["current"],
+                highest=self.peak if has_risen else 0,
+                stranded=figures["inactive_split_bytes"]["all"]["current"],
+                missed=figures["num_alloc_retries"],
+            )
+        )
+
+    def allocate(self, size: int, stream: int, purpose: int) -> torch.UntypedStorage:
+        self.engine.set_purpose(purpose)
         try:
-            with torch.cuda.device(self.index):
-                tensor = torch.as_tensor(block, device=self.device)  # older releases default to CPU
-        except RuntimeError:  # this route needs NumPy
+            if stream == self.current_stream():
+                return torch.empty(size, dtype=torch.uint8, device=self.device).untyped_storage()
+            with torch.cuda.stream(self.streams[stream]):
+                return torch.empty(size, dtype=torch.uint8, device=self.device).untyped_storage()
+        finally:
+            self.engine.set_purpose(FOR_THE_JOB)
+
+    def lend(self, tensor: torch.Tensor, stream: int) -> None:
+        tensor.record_stream(self.streams[stream])
+
+    def host_backed_storage(self, size: int) -> torch.UntypedStorage | None:
+        """From PyTorch's own allocator, so that it behaves like any other.
+
+        The cache keeps each stream's segments apart, so none of the job's tensors gets into these.
+        """
+        stream = self.private_stream
+        if stream not in self.streams:
+            self.streams[stream] = torch.cuda.ExternalStream(stream, self.device)
+        try:
+            storage = self.allocate(size, stream, FOR_RELOCATING)
+        except RuntimeError:  # the overflow is full
             return None
-        return tensor.untyped_storage() if tensor.data_ptr() == address else None
-
-    def synchronize(self) -> None:
-        torch.cuda.synchronize(self.index)
-
-    def flush_cache(self) -> None:
-        torch.cuda.empty_cache()
+        return storage if self.engine.is_relocated(storage.data_ptr()) else None
 
 
 def gpu_or_none(device: torch.device) -> Gpu | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import enum
 import functools
 from ctypes import c_bool, c_char_p, c_double, c_int, c_uint64, c_void_p
 from pathlib import Path
@@ -19,8 +18,10 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "ram_target": (c_uint64,),
     "relay_messages": (None,),
     "lane_open_cpu": (c_void_p, c_uint64),
-    "lane_open_gpu": (c_void_p, c_int),
-    "lane_observe": (None, c_void_p, c_uint64, c_uint64, c_uint64, c_bool),
+    "lane_open_gpu": (c_void_p, c_int, c_bool),
+    "hears_gpu": (c_bool, c_int, c_bool),
+    "lane_observe": (None, c_void_p, c_void_p, c_bool),
+    "lane_assume": (c_bool, c_void_p, c_uint64),
     "lane_save": (c_void_p, c_void_p, c_uint64, c_void_p),
     "lane_next": (c_int, c_void_p, c_void_p, c_void_p),
     "lane_send": (c_int, c_void_p, c_void_p, c_uint64, c_uint64, c_void_p),
@@ -30,12 +31,19 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "lane_forget": (None, c_void_p, c_void_p),
     "lane_take_shortfall": (c_uint64, c_void_p),
     "lane_figures": (None, c_void_p, c_void_p),
-    "may_spill": (c_bool,),
+    "lane_private_stream": (c_void_p, c_void_p),
+    "wants_hooks": (c_bool,),
+    "limit_torch": (None, c_int, c_double),
+    "set_purpose": (None, c_int),
+    "set_private_pools": (None, c_bool),
+    "wants_flush": (c_bool, c_int),
+    "note_flush": (None,),
+    "headroom_lacking": (c_uint64, c_int),
     "may_relocate": (c_bool,),
-    "is_host_backed": (c_bool, c_uint64, c_uint64),
-    "allocate_host_backed": (c_uint64, c_int, c_uint64),
-    "free_host_backed": (None, c_uint64),
-    "note_relocated": (None, c_uint64),
+    "host_bytes": (c_uint64, c_uint64, c_uint64),
+    "is_relocated": (c_bool, c_uint64),
+    "note_relocation": (None, c_uint64, c_uint64),
+    "note_relocated": (None, c_uint64, c_bool),
     "note_step": (None,),
     "learn_frames": (c_bool, c_void_p),
     "know_folder": (None, c_int, c_char_p),
@@ -47,10 +55,17 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
 }
 
 
-class Order(enum.IntEnum):
-    SEND = 1
-    DROP = 2
-    FETCH = 3
+# The engine's enumerations. Plain numbers, because some are passed for every saved tensor.
+ORDER_SEND, ORDER_DROP, ORDER_FETCH, ORDER_FLUSH = range(1, 5)
+FOR_THE_JOB, FOR_FETCHING, FOR_RELOCATING = range(3)
+BEFORE_OPTIMIZER, BETWEEN_PERIODS = range(2)
+
+
+class Usage(ctypes.Structure):
+    _fields_ = tuple(
+        (name, c_uint64)
+        for name in ("used", "reserved", "highest", "stranded", "missed", "stranded_at_miss")
+    )
 
 
 class Figures(ctypes.Structure):

@@ -11,9 +11,9 @@ from typing import Any, Callable
 
 import torch
 
-from overspill import _relocation
 from overspill._devices import Device
 from overspill._native import Engine
+from overspill._placement import Placement
 from overspill._saved import Lane, Saved, is_plain
 
 LEAST_BYTES = 1 << 20
@@ -67,7 +67,8 @@ def never_compiled(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 class Scope(threading.local):
     pushed = False  # our hooks are at the bottom of this thread's stack
     suspended = False
-    in_module = False
+    in_call = False  # of any module
+    in_module = False  # of one that our hooks cover
     above = 0  # the job's hooks on top of ours, where PyTorch cannot be asked
 
 
@@ -86,8 +87,7 @@ class Offload:
         self.least_bytes = least_bytes
         self.lanes: dict[torch.device, Lane | None] = {}
         self.lanes_lock = threading.Lock()
-        self.modules: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self.optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.placement: Placement | None = None  # only under `overspill run`
         self.first_optimizer: Callable[[], Any] = lambda: None
         self.scope = Scope()
         self.installed = False
@@ -107,21 +107,24 @@ class Offload:
         is_compiling = find_is_compiling()
         call = torch.nn.Module.__call__
         push = self._push
-        finish = never_compiled(self._finish_forward)
+        begin, finish = never_compiled(self._begin_call), never_compiled(self._finish_forward)
         scope = self.scope
 
         def __call__(module: torch.nn.Module, /, *arguments: Any, **keywords: Any) -> Any:
-            if is_compiling() or scope.in_module or not torch.is_grad_enabled():
+            if is_compiling() or scope.in_module or (scope.in_call and not torch.is_grad_enabled()):
                 return call(module, *arguments, **keywords)
-            pushed = push()
-            scope.in_module = scope.pushed
+            was_in_call = scope.in_call
+            if not was_in_call:
+                begin(module)
+            pushed = torch.is_grad_enabled() and push()
+            scope.in_call, scope.in_module = True, scope.pushed and torch.is_grad_enabled()
             try:
                 result = call(module, *arguments, **keywords)
                 if scope.in_module:
                     finish(module)
                 return result
             finally:
-                scope.in_module = False
+                scope.in_call, scope.in_module = was_in_call, False
                 if pushed:
                     self._pop()
 
@@ -153,28 +156,33 @@ class Offload:
         """Returns a context manager that ends it."""
         is_compiling = find_is_compiling()
 
+        def before_step(*_: Any) -> None:
+            if not is_compiling() and self.placement and self.installed:
+                self.placement.before_step()
+
         def after_step(optimizer: Any, *_: Any) -> None:
             if not is_compiling():
                 self._after_step(optimizer)
                 then()
 
-        return sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(after_step)
+        optimizers = sys.modules["torch.optim.optimizer"]
+        hooks = contextlib.ExitStack()
+        hooks.enter_context(optimizers.register_optimizer_step_pre_hook(before_step))
+        hooks.enter_context(optimizers.register_optimizer_step_post_hook(after_step))
+        return hooks
 
     def _after_step(self, optimizer: Any) -> None:
-        """No graph is alive here, so this is when weights and optimizer state can move."""
         if self.first_optimizer() is None:
             self.first_optimizer = weakref.ref(optimizer)
-        if self.first_optimizer() is optimizer:  # a GAN's two steps are one
+        ends_step = self.first_optimizer() is optimizer  # a GAN's two steps are one
+        if ends_step:
             self.engine.note_step()
-        self.optimizers.add(optimizer)
-        for device, lane in list(self.lanes.items()):
-            if lane and self.engine.may_relocate() and (wanted := lane.take_shortfall()):
-                groups = (
-                    _relocation.optimizer_state(list(self.optimizers)),
-                    _relocation.frozen_weights(list(self.modules.values())),
-                )
-                here = [[tensor for tensor in group if tensor.device == device] for group in groups]
-                self.engine.note_relocated(_relocation.relocate(lane, here, wanted))
+        if self.placement:
+            self.placement.after_step(optimizer, ends_step)
+
+    def _begin_call(self, module: torch.nn.Module) -> None:
+        if self.placement:
+            self.placement.before_call(module)
 
     def _patch(self, owner: Any, name: str, replacement: Any) -> None:
         self.patches.callback(setattr, owner, name, getattr(owner, name))
@@ -195,10 +203,10 @@ class Offload:
         """The innermost hooks win, so ours must never go on top of the job's."""
         if (
             self.scope.pushed
+            or not self.engine.wants_hooks()
             or is_tracing()
             or not self.autograd._saved_tensors_hooks_is_enabled()
             or self._has_other_hooks()
-            or not self.engine.may_spill()
         ):
             return False
         self.push_hooks(*self.hooks)
@@ -238,7 +246,7 @@ class Offload:
             self.push_hooks(*self.hooks)
             self.scope.pushed = True
 
-    def _lane_for(self, device: torch.device) -> Lane | None:
+    def lane_for(self, device: torch.device) -> Lane | None:
         if device not in self.lanes:
             with self.lanes_lock:
                 if device not in self.lanes:
@@ -261,13 +269,12 @@ class Offload:
             and not isinstance(tensor._base, torch.nn.Parameter)
             and not torch._C._len_torch_dispatch_stack()
             and not is_tracing()
-            and (lane := self._lane_for(tensor.device))
+            and (lane := self.lane_for(tensor.device))
             and is_plain(tensor)
         ):
             lane.save(saved)
         return saved
 
-    def _finish_forward(self, module: torch.nn.Module) -> None:
-        self.modules[id(module)] = module
+    def _finish_forward(self, _module: torch.nn.Module) -> None:
         for lane in self.active_lanes():
             lane.relieve()

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from overspill._saved import Lane, is_own_memory, is_plain
+from overspill import _caches
+from overspill._saved import Lane, is_own_memory, is_plain, ordinary_tensors
 
 
 def optimizer_state(optimizers: Iterable[Any]) -> Iterator[torch.Tensor]:
@@ -24,42 +25,66 @@ def frozen_weights(modules: Iterable[torch.nn.Module]) -> Iterator[torch.Tensor]
         yield from (weight for weight in module.parameters() if not weight.requires_grad)
 
 
-def _can_move(lane: Lane, tensor: torch.Tensor) -> bool:
-    if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or not is_plain(tensor):
+def weights_of_standard_layers(modules: Iterable[torch.nn.Module]) -> Iterator[torch.Tensor]:
+    """PyTorch's own layers keep no addresses."""
+    for module in modules:
+        for layer in module.modules():
+            if type(layer).__module__.startswith("torch.nn."):
+                yield from layer.parameters(recurse=False)
+
+
+def _can_move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
+    if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.device != gpu.device:
         return False
-    if not lane.is_sole_holder(tensor):
+    if not is_plain(tensor) or tensor.is_inference() or not lane.is_sole_holder(tensor):
         return False
     storage = tensor.untyped_storage()
-    return storage.nbytes() >= lane.least_bytes and is_own_memory(storage)
+    return (
+        storage.nbytes() >= lane.least_bytes
+        and is_own_memory(storage)
+        and not lane.engine.is_relocated(storage.data_ptr())
+    )
 
 
-def _move(lane: Lane, tensor: torch.Tensor) -> bool:
+def _move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
     source = tensor.untyped_storage()
-    target = lane.device.host_backed_storage(lane.engine, source.nbytes())
+    target = gpu.host_backed_storage(source.nbytes())
     if target is None:
         return False
     target.copy_(source)
-    lane.device.synchronize()  # the source's memory may be reused on any stream
+    torch.cuda.synchronize(gpu.index)  # the source's memory may be reused on any stream
+    lane.engine.note_relocation(source.data_ptr(), target.data_ptr())
     tensor.data = tensor.new_empty(0).set_(
         target, tensor.storage_offset(), tensor.shape, tensor.stride()
     )
     return True
 
 
-def relocate(lane: Lane, groups: Iterable[Iterable[torch.Tensor]], wanted: int) -> int:
+def relocate(
+    lane: Lane, groups: Iterable[Iterable[torch.Tensor]], wanted: int, only_from_card: bool = False
+) -> int:
     """Moves about `wanted` bytes, taking the groups in turn. Returns how many it has moved."""
+    gpu: Any = lane.device
 
-    def is_on_the_device(tensor: torch.Tensor) -> bool:
-        return not lane.engine.is_host_backed(tensor.data_ptr(), 1)
+    def is_on_the_card(tensor: torch.Tensor) -> bool:
+        return not lane.engine.host_bytes(tensor.data_ptr(), 1)
+
+    def candidates() -> Iterator[torch.Tensor]:
+        for group in groups:
+            movable = [tensor for tensor in group if _can_move(lane, gpu, tensor)]
+            # What has overflowed already loses nothing by moving, and frees a cached segment.
+            yield from (t for t in movable if not only_from_card and not is_on_the_card(t))
+            yield from filter(is_on_the_card, movable)
 
     moved = 0
-    lane.device.synchronize()
-    for group in groups:
-        # What has overflowed already loses nothing by moving, and frees a cached segment.
-        for tensor in sorted((t for t in group if _can_move(lane, t)), key=is_on_the_device):
-            if moved >= wanted or (_can_move(lane, tensor) and not _move(lane, tensor)):
-                break
-            moved += tensor.untyped_storage().nbytes()
+    with ordinary_tensors():
+        for tensor in candidates():
+            if not moved:  # a block of ours that the job has freed may still be in use
+                torch.cuda.synchronize(gpu.index)
+            if _can_move(lane, gpu, tensor):
+                if moved >= wanted or not _move(lane, gpu, tensor):
+                    break
+                moved += tensor.untyped_storage().nbytes()
     if moved:
-        lane.device.flush_cache()
+        _caches.flush_torch(lane.engine, torch)
     return moved

@@ -13,8 +13,12 @@ from typing import Any
 
 import torch
 
+from overspill import _caches
 from overspill._devices import Device
-from overspill._native import Engine, Figures, Order
+from overspill._native import FOR_FETCHING, ORDER_DROP, ORDER_FLUSH, ORDER_SEND, Engine, Figures
+
+
+VIEWS_BETWEEN_SWEEPS = 64
 
 
 def _storage_users(storage: torch.UntypedStorage) -> int:
@@ -22,7 +26,7 @@ def _storage_users(storage: torch.UntypedStorage) -> int:
 
 
 @contextlib.contextmanager
-def _ordinary_tensors() -> Iterator[None]:
+def ordinary_tensors() -> Iterator[None]:
     """Backward can be called in modes where a new tensor would be of another kind."""
     with torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch():  # noqa: SIM117
         with torch.inference_mode(False):
@@ -63,25 +67,33 @@ class Saved:
 class Stash:
     """One storage, however many saved tensors are views of it."""
 
-    def __init__(self, lane: Lane, storage: torch.UntypedStorage, stream: Any, item: int) -> None:
+    __slots__ = ("__weakref__", "item", "lane", "movable", "size", "storage", "stream", "views")
+
+    def __init__(self, lane: Lane, storage: torch.UntypedStorage, stream: int, item: int) -> None:
         self.lane = lane
         self.storage: torch.UntypedStorage | None = storage
         self.size = storage.nbytes()
         self.stream = stream
         self.item = item
         self.movable = True
-        self.views: weakref.WeakSet[Saved] = weakref.WeakSet()
+        self.views: list[weakref.ref[Saved]] = []
 
-    def __del__(self) -> None:
-        self.lane.forget(self.item)
+    def add(self, view: Saved) -> None:
+        if len(self.views) % VIEWS_BETWEEN_SWEEPS == VIEWS_BETWEEN_SWEEPS - 1:
+            self.views = [each for each in self.views if each()]
+        self.views.append(weakref.ref(view))
+
+    def live_views(self) -> list[Saved]:
+        return [view for each in self.views if (view := each())]
 
     def holders(self) -> tuple[int, int]:
         """How many hold the storage besides our views: in C++, and in Python."""
-        return _storage_users(self.storage) - len(self.views), sys.getrefcount(self.storage)
+        views = self.live_views()  # which keeps them alive until they have been counted
+        return _storage_users(self.storage) - len(views), sys.getrefcount(self.storage)
 
     def drop(self) -> None:
         # Letting go, and never resizing: were a holder overlooked, it would keep its data.
-        for view in list(self.views):
+        for view in self.live_views():
             tensor = view.tensor
             view.layout = (tensor.storage_offset(), tensor.shape, tensor.stride())
             tensor.data = tensor.new_empty(0)  # keeps the version counter
@@ -89,8 +101,16 @@ class Stash:
 
     def restore(self, storage: torch.UntypedStorage) -> None:
         self.storage = storage
-        for view in list(self.views):
+        for view in self.live_views():
             view.tensor.data = view.tensor.new_empty(0).set_(storage, *view.layout)
+
+
+class StashRef(weakref.ref):  # type: ignore[type-arg]
+    """Its callback runs when no thread can reach the stash, and before the storage is let go."""
+
+    __slots__ = ("item", "storage_key")
+    item: int
+    storage_key: int
 
 
 def is_plain(tensor: torch.Tensor) -> bool:
@@ -133,9 +153,9 @@ class Lane:
         self.handle = device.open_lane(engine)
         self.pid = os.getpid()
         self.lock = threading.RLock()  # the collector can run a __del__ anywhere
-        self.by_item: weakref.WeakValueDictionary[int, Stash] = weakref.WeakValueDictionary()
-        # A stash holds its storage while it is in here, so no key can be a recycled address.
-        self.by_storage: weakref.WeakValueDictionary[int, Stash] = weakref.WeakValueDictionary()
+        self.by_item: dict[int, StashRef] = {}
+        # A live stash holds its storage while it is in here, so its key is no recycled address.
+        self.by_storage: dict[int, StashRef] = {}
         self.held_alone = self._holders_of_a_lone_tensor()
 
     def _holders_of_a_lone_tensor(self) -> tuple[int, int]:
@@ -143,7 +163,7 @@ class Lane:
         tensor = torch.ones(2, device="cpu")
         saved = Saved(tensor)
         stash = Stash(self, tensor.untyped_storage(), None, 0)
-        stash.views.add(saved)
+        stash.add(saved)
         shared = stash.holders()
         del tensor
         alone = stash.holders()
@@ -155,27 +175,34 @@ class Lane:
         in_cpp, in_python = Stash(self, tensor.untyped_storage(), None, 0).holders()
         return (in_cpp - 1, in_python) == self.held_alone
 
-    def forget(self, item: int) -> None:
-        if item and os.getpid() == self.pid:
+    def _forget(self, ref: StashRef) -> None:
+        if os.getpid() == self.pid:
             with self.lock:
-                self.engine.lane_forget(self.handle, item)
+                del self.by_item[ref.item]
+                if self.by_storage.get(ref.storage_key) is ref:
+                    del self.by_storage[ref.storage_key]
+                self.engine.lane_forget(self.handle, ref.item)
 
     def save(self, saved: Saved) -> None:
         storage = saved.tensor.untyped_storage()
-        if storage.nbytes() < self.least_bytes or os.getpid() != self.pid:
+        size = storage.nbytes()
+        if size < self.least_bytes or os.getpid() != self.pid:
             return
         with self.lock:
             stream = self.device.current_stream()
-            self._observe()
-            stash = self.by_storage.get(storage._cdata)
+            known = self.by_storage.get(storage._cdata)
+            stash = known() if known else None
+            self._observe(0 if stash else size)
             if stash is None:
-                item = self.engine.lane_save(self.handle, storage.nbytes(), self.device.raw(stream))
+                item = self.engine.lane_save(self.handle, size, stream)
                 if not item:
                     return
-                stash = self.by_item[item] = Stash(self, storage, stream, item)
-                self.by_storage[storage._cdata] = stash
+                stash = Stash(self, storage, stream, item)
+                ref = StashRef(stash, self._forget)
+                ref.item, ref.storage_key = item, storage._cdata
+                self.by_item[item] = self.by_storage[ref.storage_key] = ref
             stash.movable &= stash.stream == stream
-            stash.views.add(saved)
+            stash.add(saved)
             saved.stash = stash
             self._obey(stream)
 
@@ -183,7 +210,7 @@ class Lane:
         """Offloads what has been let go of since the last save."""
         if os.getpid() == self.pid:
             with self.lock:
-                self._observe(retry=True)
+                self.engine.lane_observe(self.handle, self.device.usage(), True)
                 self._obey(self.device.current_stream())
 
     def bring_back(self, stash: Stash, saved: Saved) -> torch.Tensor:
@@ -193,12 +220,12 @@ class Lane:
             return saved.tensor
         with self.lock:
             stream = self.device.current_stream()
-            self._observe()
+            self._observe(stash.size)
             self.engine.lane_approach(self.handle, stash.item)
             self._obey(stream)
             if stash.storage is None:
                 self._fetch(stash)
-            self._check(self.engine.lane_use(self.handle, stash.item, self.device.raw(stream)))
+            self._check(self.engine.lane_use(self.handle, stash.item, stream))
             if stream != stash.stream:
                 self.device.lend(saved.tensor, stream)
             # An alias of the caller's own, which counts as another holder while it is in use.
@@ -212,40 +239,43 @@ class Lane:
 
     def take_shortfall(self) -> int:
         with self.lock:
-            self._observe()
+            self.engine.lane_observe(self.handle, self.device.usage(), False)
             return self.engine.lane_take_shortfall(self.handle)
 
-    def _observe(self, retry: bool = False) -> None:
-        self.engine.lane_observe(self.handle, *self.device.usage(), retry)
+    def _observe(self, new_bytes: int) -> None:
+        if self.device.is_heard:
+            self.engine.lane_observe(self.handle, None, False)
+        elif not self.engine.lane_assume(self.handle, new_bytes):
+            self.engine.lane_observe(self.handle, self.device.usage(), False)
 
-    def _obey(self, stream: Any) -> None:
+    def _obey(self, stream: int) -> None:
         item = ctypes.c_void_p()
-        raw = self.device.raw(stream)
-        while order := self.engine.lane_next(self.handle, raw, ctypes.byref(item)):
-            stash = self.by_item.get(item.value or 0)
+        while order := self.engine.lane_next(self.handle, stream, ctypes.byref(item)):
+            if order == ORDER_FLUSH:
+                _caches.flush_torch(self.engine, torch)
+                continue
+            ref = self.by_item.get(item.value or 0)
+            stash = ref() if ref else None
             if stash is None:
                 continue
-            if order == Order.SEND:
-                self._send(stash, raw)
-            elif order == Order.DROP:
+            if order == ORDER_SEND:
+                self._send(stash, stream)
+            elif order == ORDER_DROP:
                 self._drop(stash)
             else:
                 self._try_to_fetch(stash)
 
-    def _send(self, stash: Stash, raw_stream: int) -> None:
+    def _send(self, stash: Stash, stream: int) -> None:
         if not stash.movable or stash.holders() != self.held_alone:
             return
         storage: Any = stash.storage
         stash.size = storage.nbytes()
         if stash.size and is_own_memory(storage):
-            self.engine.lane_send(
-                self.handle, stash.item, storage.data_ptr(), stash.size, raw_stream
-            )
+            self.engine.lane_send(self.handle, stash.item, storage.data_ptr(), stash.size, stream)
 
     def _drop(self, stash: Stash) -> None:
-        storage: Any = stash.storage
-        del self.by_storage[storage._cdata]
-        with _ordinary_tensors():
+        del self.by_storage[self.by_item[stash.item].storage_key]
+        with ordinary_tensors():
             stash.drop()
 
     def _try_to_fetch(self, stash: Stash) -> None:
@@ -255,11 +285,12 @@ class Lane:
             return
 
     def _fetch(self, stash: Stash) -> None:
-        with _ordinary_tensors():
-            storage = self.device.allocate(stash.size, stash.stream)
+        with ordinary_tensors():
+            storage = self.device.allocate(stash.size, stash.stream, FOR_FETCHING)
             self._check(self.engine.lane_fetch(self.handle, stash.item, storage.data_ptr()))
             stash.restore(storage)
-        self.by_storage[storage._cdata] = stash
+        ref = self.by_storage[storage._cdata] = self.by_item[stash.item]
+        ref.storage_key = storage._cdata
 
     @staticmethod
     def _check(error: int) -> None:

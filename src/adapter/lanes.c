@@ -1,11 +1,9 @@
 /* The offload engine; offload/lane.h describes its calls. */
 #include "adapter/adapter.h"
 #include "base/sys.h"
-#include "cuda/captures.h"
-#include "cuda/freeing.h"
-#include "cuda/handles.h"
+#include "cuda/caches.h"
 #include "cuda/overflow.h"
-#include "engine/job.h"
+#include "cuda/torch.h"
 #include "host/pager.h"
 #include "journal/notes.h"
 #include "offload/lane.h"
@@ -16,15 +14,25 @@ ADAPTER(struct lane *, lane_open_cpu, (uint64_t budget))
     return lane_open(mover_for_cpu(budget));
 }
 
-ADAPTER(struct lane *, lane_open_gpu, (int ordinal))
+ADAPTER(struct lane *, lane_open_gpu, (int ordinal, bool uses_pool))
 {
-    return lane_open(mover_for_gpu(ordinal));
+    return lane_open(mover_for_gpu(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING));
 }
 
-ADAPTER(void, lane_observe,
-        (struct lane * lane, uint64_t used, uint64_t reserved, uint64_t highest, bool retry))
+ADAPTER(bool, hears_gpu, (int ordinal, bool uses_pool))
 {
-    lane_observe(lane, (struct usage){used, reserved, highest}, retry);
+    return mover_hears_gpu(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING);
+}
+
+/* `usage` is NULL where the engine has the figures. */
+ADAPTER(void, lane_observe, (struct lane * lane, const struct usage *usage, bool retry))
+{
+    lane_observe(lane, usage ? *usage : (struct usage){0}, retry);
+}
+
+ADAPTER(bool, lane_assume, (struct lane * lane, uint64_t bytes))
+{
+    return lane_assume(lane, bytes);
 }
 
 ADAPTER(struct item *, lane_save, (struct lane * lane, uint64_t bytes, stream_t stream))
@@ -63,6 +71,11 @@ ADAPTER(void, lane_forget, (struct lane * lane, struct item *item))
     lane_forget(lane, item);
 }
 
+ADAPTER(stream_t, lane_private_stream, (struct lane * lane))
+{
+    return lane_private_stream(lane);
+}
+
 ADAPTER(uint64_t, lane_take_shortfall, (struct lane * lane))
 {
     return lane_take_shortfall(lane);
@@ -73,41 +86,28 @@ ADAPTER(void, lane_figures, (struct lane * lane, struct lane_figures *figures))
     *figures = lane_figures(lane);
 }
 
-ADAPTER(bool, may_spill, (void))
+ADAPTER(bool, wants_hooks, (void))
 {
-    return overflow_suspensions == 0;
+    return overflow_suspensions == 0 && !caches_have_proved_to_fit();
 }
 
-/* Only the interposer sees graph captures, so without it nothing is moved. */
-ADAPTER(bool, may_relocate, (void))
-{
-    return job->launcher != SYS(SYS_getpid) && job->settings.overflow &&
-           !captures_have_been_made() && overflow_suspensions == 0;
-}
-
-ADAPTER(bool, is_host_backed, (uint64_t address, uint64_t bytes))
-{
-    return bytes &&
-           (allocations_overlap_host(address, bytes) || handles_overlap_host(address, bytes));
-}
-
-ADAPTER(uint64_t, allocate_host_backed, (int ordinal, uint64_t bytes))
+/* PyTorch's memory fraction becomes a limit of ours, beyond which its tensors spill. */
+ADAPTER(void, limit_torch, (int ordinal, double fraction))
 {
     struct device *device = device_get(ordinal);
-    return device ? overflow_allocate_on_host(device, bytes) : 0;
+    if (device)
+        device->torch_limit = (uint64_t)((fraction < 1 ? fraction : 1) * (double)device->total);
 }
 
-ADAPTER(void, free_host_backed, (uint64_t address))
+/* What this thread's next tensors are for: an enum purpose. */
+ADAPTER(void, set_purpose, (int purpose))
 {
-    if (overflow_is_active())
-        freeing_now(address);
+    torch_purpose = (enum purpose)purpose;
 }
 
-ADAPTER(void, note_relocated, (uint64_t bytes))
+ADAPTER(void, note_flush, (void))
 {
-    record_add(TOTAL_RELOCATED, bytes);
-    if (bytes)
-        record_notice(NOTICE_RELOCATED, bytes);
+    caches_note_flush();
 }
 
 /* With Python's interpreter lock held. */

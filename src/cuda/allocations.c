@@ -1,7 +1,6 @@
 #include "cuda/allocations.h"
 
 #include "base/sys.h"
-#include "cuda/clients.h"
 #include "cuda/host_memory.h"
 #include "cuda/ranges.h"
 #include "journal/notes.h"
@@ -29,24 +28,34 @@ void allocation_note(const struct allocation *allocation, bool with_caller)
                     with_caller ? client_callers(callers) : NULL);
 }
 
-void allocation_refund(const struct allocation *allocation)
+void allocation_refund_device(const struct allocation *allocation)
 {
     if (allocation->device_bytes + allocation->host_bytes >= LEAST_NOTED_BYTES)
         note(JOURNAL_FREED, device_place(allocation->device), allocation->key, 0);
     device_refund(allocation->device, allocation->device_bytes);
+}
+
+void allocation_refund(const struct allocation *allocation)
+{
+    allocation_refund_device(allocation);
     host_memory_refund(allocation->host_bytes, allocation->unseen);
 }
 
-void allocation_count_in_cache(const struct allocation *allocation, int sign)
+void allocation_count(const struct allocation *allocation, int sign)
 {
-    if (!allocation->relocated)
-        allocation->device->cached_in_host += (uint64_t)sign * allocation->host_bytes;
+    struct device *device = allocation->device;
+    uint64_t in_host = (uint64_t)sign * allocation->host_bytes;
+    *(allocation->relocated ? &device->relocated : &device->given_in_host) += in_host;
+    if (allocation->client == CLIENT_CUPY)
+        device->in_other_caches += in_host;
+    if (allocation->client == CLIENT_PYTORCH)
+        device->torch_on_device += (uint64_t)sign * allocation->device_bytes;
 }
 
 static void take_node(struct node *node, struct allocation *allocation)
 {
     *allocation = node->allocation;
-    allocation_count_in_cache(allocation, -1);
+    allocation_count(allocation, -1);
     ranges_remove(&by_address, &node->range);
     if (allocation->host_bytes)
         ranges_remove(&host_by_address, &node->range);
@@ -69,7 +78,7 @@ void allocations_add(const struct allocation *allocation)
         take_node(stale, &gone);
         allocation_refund(&gone);
     }
-    allocation_count_in_cache(allocation, 1);
+    allocation_count(allocation, 1);
     ranges_add(&by_address, &node->range);
     if (allocation->host_bytes)
         ranges_add(&host_by_address, &node->range);
@@ -120,12 +129,12 @@ struct allocation *allocations_list_split(size_t *count)
     return list;
 }
 
-bool allocations_overlap_host(CUdeviceptr address, uint64_t bytes)
+uint64_t allocations_host_bytes(CUdeviceptr address, uint64_t bytes)
 {
-    pthread_mutex_lock(&lock);
-    bool found = ranges_find(&host_by_address, address, bytes);
-    pthread_mutex_unlock(&lock);
-    return found;
+    struct allocation found;
+    if (!allocations_find_host_backed(address, &found))
+        return 0;
+    return minus(address + bytes, max_u64(address, found.key + found.device_bytes));
 }
 
 bool allocations_find_host_backed(CUdeviceptr address, struct allocation *allocation)

@@ -1,122 +1,238 @@
 #include "cuda/caches.h"
 
-#include "base/libc.h"
 #include "base/sys.h"
 #include "cuda/captures.h"
-#include "cuda/devices.h"
 #include "cuda/host_memory.h"
+#include "cuda/python_calls.h"
+#include "cuda/segments.h"
+#include "cuda/settling.h"
+#include "cuda/spares.h"
+#include "engine/job.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <time.h>
 
 #define LOOK_EVERY (250 * MILLISECOND)
 #define FIRST_QUIET_SPELL SECOND
 #define LONGEST_QUIET_SPELL (300 * SECOND)
 
-/* Looking may take one part in this many of the job's time. */
-enum { LOOK_DUTY = 100 };
+/* A job whose period has not ended for this long has none, or is waiting for its user. */
+#define LONGEST_PERIOD (30 * SECOND)
 
-/* All in Python's stable ABI. */
-static struct {
-    int (*add_pending_call)(int (*function)(void *), void *argument);
-    void *(*call)(void *callable, void *arguments);
-    void (*release)(void *object);
-    int (*enter)(void);
-    void (*leave)(int state);
-} python;
+enum {
+    LOOK_DUTY = 100,   /* looking may take one part in this many of the job's time */
+    PROVING_PERIODS = 2, /* the second step is the first with the optimizer's state */
+    STALE_PERIODS = 8, /* that a segment has been idle for, before it is worth a flush of its own */
+};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* keeps Python alive while we post */
-static void *_Atomic flusher, *_Atomic pressure_handler;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `settlings` */
+static struct settling settlings[MAX_ORDINALS];
+static _Atomic uint64_t period_ended_at; /* 0 until the adapter has seen one end */
+
+static _Atomic uint64_t periods;
+
+static sem_t pressure;
 static atomic_bool posted;
-static _Atomic uint64_t next_look_at, shrunk_at;
+static _Atomic uint64_t next_look_at, shrunk_at, quiet_spell = FIRST_QUIET_SPELL;
 
+/* What PyTorch's cache may hold on the device. */
+static uint64_t capacity_of(struct device *device)
+{
+    return device_capacity(device, segments_figures(device).on_device);
+}
+
+bool caches_allow_refusal(const struct device *device)
+{
+    static uint64_t refused_at[MAX_ORDINALS];
+    struct settling *settling = &settlings[device->ordinal];
+    uint64_t now = sys_now();
+    pthread_mutex_lock(&lock);
+    /* Where no period ends, time alone tells a new situation from a cycle. */
+    if (now - max_u64(refused_at[device->ordinal], period_ended_at) > LONGEST_PERIOD)
+        settling->refusals = settling->restless = 0;
+    bool allowed = !device->has_overflowed || settling_allows_refusal(settling);
+    refused_at[device->ordinal] = allowed ? now : refused_at[device->ordinal];
+    pthread_mutex_unlock(&lock);
+    return allowed;
+}
+
+void caches_note_refusal(const struct device *device)
+{
+    pthread_mutex_lock(&lock);
+    if (device->has_overflowed)
+        settling_note_refusal(&settlings[device->ordinal]);
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t caches_headroom_lacking(struct device *device)
+{
+    uint64_t lacking = device->has_overflowed ? minus(device->headroom, device_free(device)) : 0;
+    return lacking > device->headroom / 2 ? lacking : 0;
+}
+
+bool caches_flush_gains_headroom(struct device *device)
+{
+    uint64_t lacking = caches_headroom_lacking(device);
+    return lacking && segments_figures(device).idle_on_device >= lacking / 2 &&
+           !captures_under_way();
+}
+
+static bool end_period(struct device *device)
+{
+    struct settling *settling = &settlings[device->ordinal];
+    uint64_t peak = segments_take_peak(device, PEAK_FOR_FLUSHING);
+    uint64_t capacity = capacity_of(device);
+    segments_mark(device);
+    pthread_mutex_lock(&lock);
+    bool has_overflowed = settling->has_overflowed;
+    settling_end_period(settling, peak, capacity);
+    pthread_mutex_unlock(&lock);
+    return has_overflowed;
+}
+
+bool caches_want_flush(enum cache_moment moment)
+{
+    bool wanted = false;
+    bool has_overflowed = false;
+    if (captures_under_way())
+        return false;
+    EACH_DEVICE (device) {
+        has_overflowed |= moment == BETWEEN_PERIODS && end_period(device);
+        struct settling *settling = &settlings[device->ordinal];
+        bool has_idle = segments_figures(device).idle_in_host > 0;
+        pthread_mutex_lock(&lock);
+        wanted |= settling->is_flush_due && has_idle;
+        if (settling->is_flush_due && moment == BETWEEN_PERIODS)
+            settling_note_flush(settling);
+        pthread_mutex_unlock(&lock);
+        wanted |= caches_flush_gains_headroom(device);
+    }
+    if (moment == BETWEEN_PERIODS) {
+        period_ended_at = sys_now();
+        periods++;
+        if (!has_overflowed)
+            spares_free(true);
+    }
+    return wanted;
+}
+
+bool caches_have_proved_to_fit(void)
+{
+    EACH_DEVICE (device)
+        if (device->has_overflowed)
+            return false;
+    return periods >= PROVING_PERIODS && job->settings.overflow > 0;
+}
+
+void caches_note_flush(void)
+{
+    EACH_DEVICE (device) {
+        segments_note_flush(device);
+        device_measure(device);
+    }
+}
+
+/* A cache that says nothing of its tensors may have idle segments at any time. */
+static bool may_have_stale_segment(void)
+{
+    bool has_periods = period_ended_at && sys_now() - period_ended_at < LONGEST_PERIOD;
+    EACH_DEVICE (device) {
+        struct idleness idleness = segments_idleness(device);
+        if (device->in_other_caches || (idleness.nanoseconds >= quiet_spell &&
+                                        (!has_periods || idleness.marks >= STALE_PERIODS)))
+            return true;
+    }
+    return false;
+}
+
+/* In Python's main thread. */
 static int look(void *unused)
 {
     (void)unused;
     uint64_t began_at = sys_now();
-    uint64_t before = devices_cached_in_host();
-    void *callable = flusher;
-    bool interrupted = false;
-    if (callable && !captures_under_way()) {
-        void *result = python.call(callable, NULL);
-        interrupted = !result; /* by Ctrl-C, which must reach the job */
-        python.release(result);
-    }
+    uint64_t before = devices_given_in_host();
+    bool interrupted = !captures_under_way() && may_have_stale_segment() && !python_flush();
     uint64_t now = sys_now();
-    if (devices_cached_in_host() < before)
+    bool has_shrunk = devices_given_in_host() < before;
+    if (has_shrunk)
         shrunk_at = now;
     else
         next_look_at = now + (now - began_at) * LOOK_DUTY;
+    spares_free(has_shrunk);
     posted = false;
-    return interrupted ? -1 : 0;
+    return interrupted ? -1 : 0; /* by Ctrl-C, which must reach the job */
 }
 
 /* If the pressure is back soon after a flush, it had not ended: wait longer next time. */
-static uint64_t next_quiet_spell(uint64_t spell)
+static void renew_quiet_spell(void)
 {
     uint64_t shrunk = shrunk_at;
     uint64_t grown = host_memory_grown_at();
     if (!shrunk || grown < shrunk)
-        return spell;
+        return;
     shrunk_at = 0;
-    bool soon = grown - shrunk < max_u64(4 * spell, 60 * SECOND);
-    return soon ? min_u64(4 * spell, LONGEST_QUIET_SPELL) : FIRST_QUIET_SPELL;
+    bool soon = grown - shrunk < max_u64(4 * quiet_spell, 60 * SECOND);
+    quiet_spell = soon ? min_u64(4 * quiet_spell, LONGEST_QUIET_SPELL) : FIRST_QUIET_SPELL;
 }
 
-/* Not in the main thread, which may be waiting for the one that trains. */
-static void announce_pressure(void)
+static bool await_pressure(void)
 {
-    pthread_mutex_lock(&lock);
-    if (pressure_handler) {
-        int state = python.enter();
-        python.release(python.call(pressure_handler, NULL));
-        python.leave(state);
-    }
-    pthread_mutex_unlock(&lock);
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    uint64_t nanoseconds = (uint64_t)until.tv_nsec + LOOK_EVERY;
+    until.tv_sec += (time_t)(nanoseconds / SECOND);
+    until.tv_nsec = (long)(nanoseconds % SECOND);
+    return sem_timedwait(&pressure, &until) == 0;
 }
 
 static void *watch(void *unused)
 {
-    announce_pressure();
-    for (uint64_t spell = FIRST_QUIET_SPELL;; sys_sleep(LOOK_EVERY)) {
-        spell = next_quiet_spell(spell);
+    for (;;) {
+        /* Not in the main thread, which may be waiting for the one that trains. */
+        if (await_pressure())
+            python_announce_pressure();
+        renew_quiet_spell();
         uint64_t now = sys_now();
-        if (!devices_cached_in_host() || minus(now, host_memory_grown_at()) < spell ||
-            now < next_look_at)
-            continue;
-        pthread_mutex_lock(&lock);
-        if (flusher && !atomic_exchange(&posted, true) && python.add_pending_call(look, NULL) != 0)
+        bool is_worth_a_look = minus(now, host_memory_grown_at()) >= quiet_spell &&
+                               now >= next_look_at &&
+                               (may_have_stale_segment() || spares_have_expired());
+        if (is_worth_a_look && !atomic_exchange(&posted, true) && !python_post(look))
             posted = false;
-        pthread_mutex_unlock(&lock);
     }
     return unused;
 }
 
-void caches_watch(void)
+static void start_watching(void)
 {
-    static atomic_flag started = ATOMIC_FLAG_INIT;
-    if (flusher && !atomic_flag_test_and_set(&started))
-        sys_start_thread("overspill-cache", watch, NULL);
+    sem_init(&pressure, 0, 0);
+    sys_start_thread("overspill-cache", watch, NULL);
 }
 
-void caches_set_callbacks(void *flush, void *on_pressure)
+static void announce_once(atomic_flag *announced)
 {
-    if (!python.call) {
-        python.add_pending_call = libc_dlsym()(RTLD_DEFAULT, "Py_AddPendingCall");
-        python.release = libc_dlsym()(RTLD_DEFAULT, "Py_DecRef");
-        python.enter = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Ensure");
-        python.leave = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Release");
-        python.call = libc_dlsym()(RTLD_DEFAULT, "PyObject_CallObject");
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    if (python_is_listening() && !atomic_flag_test_and_set(announced)) {
+        pthread_once(&started, start_watching);
+        sem_post(&pressure);
     }
-    pthread_mutex_lock(&lock);
-    bool usable =
-        python.add_pending_call && python.release && python.enter && python.leave && python.call;
-    flusher = usable ? flush : NULL;
-    pressure_handler = usable ? on_pressure : NULL;
-    pthread_mutex_unlock(&lock);
 }
 
-void caches_after_fork_in_child(void)
+void caches_note_nearly_full(void)
 {
-    pthread_mutex_init(&lock, NULL); /* the watcher holds it while it waits for the interpreter */
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    announce_once(&announced);
+}
+
+void caches_note_miss(struct device *device, uint64_t bytes, bool has_overflowed)
+{
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    device->stranded_at_miss = stranded_bytes(segments_figures(device));
+    device->missed += bytes;
+    if (!has_overflowed)
+        return;
+    pthread_mutex_lock(&lock);
+    settling_note_overflow(&settlings[device->ordinal]);
+    pthread_mutex_unlock(&lock);
+    announce_once(&announced);
 }

@@ -30,6 +30,7 @@
     X(cuMemCreate, cuMemCreate, 10020, , (CUmemGenericAllocationHandle *handle, size_t bytes, const CUmemAllocationProp *properties, unsigned long long flags)) \
     X(cuMemRelease, cuMemRelease, 10020, , (CUmemGenericAllocationHandle handle)) \
     X(cuMemRetainAllocationHandle, cuMemRetainAllocationHandle, 11000, , (CUmemGenericAllocationHandle *handle, void *address)) \
+    X(cuMemExportToShareableHandle, cuMemExportToShareableHandle, 10020, , (void *shared, CUmemGenericAllocationHandle handle, CUmemAllocationHandleType type, unsigned long long flags)) \
     X(cuMemMap, cuMemMap, 10020, , (CUdeviceptr address, size_t bytes, size_t offset, CUmemGenericAllocationHandle handle, unsigned long long flags)) \
     X(cuMemUnmap, cuMemUnmap, 10020, , (CUdeviceptr address, size_t bytes)) \
     X(cuMemSetAccess, cuMemSetAccess, 10020, , (CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants, size_t count)) \
@@ -43,6 +44,9 @@
     BOTH_STREAMS(X, cuStreamBeginCapture, cuStreamBeginCapture, 10000, _ptsz, 10000, (CUstream stream)) \
     BOTH_STREAMS(X, cuStreamBeginCapture_v2, cuStreamBeginCapture, 10010, _ptsz, 10010, (CUstream stream, CUstreamCaptureMode mode)) \
     BOTH_STREAMS(X, cuStreamBeginCaptureToGraph, cuStreamBeginCaptureToGraph, 12030, _ptsz, 12030, (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode)) \
+    BOTH_STREAMS(X, cuStreamBeginRecaptureToGraph, cuStreamBeginRecaptureToGraph, 13030, _ptsz, 13030, (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *callback, void *argument)) \
+    BOTH_STREAMS(X, cuStreamBeginCaptureToCig, cuStreamBeginCaptureToCig, 13010, _ptsz, 13010, (CUstream stream, CUstreamCigCaptureParams *parameters)) \
+    BOTH_STREAMS(X, cuStreamEndCaptureToCig, cuStreamEndCaptureToCig, 13010, _ptsz, 13010, (CUstream stream)) \
     BOTH_STREAMS(X, cuStreamEndCapture, cuStreamEndCapture, 10000, _ptsz, 10000, (CUstream stream, CUgraph *graph)) \
     X(cuMemHostRegister, cuMemHostRegister, 4000, , (void *host, size_t bytes, unsigned flags)) \
     X(cuMemHostRegister_v2, cuMemHostRegister, 6050, , (void *host, size_t bytes, unsigned flags)) \

@@ -17,7 +17,9 @@ void captures_add(void)
 
 void captures_remove(void)
 {
-    count--;
+    /* One that has begun by a call that we do not know was never counted. */
+    for (int now = count; now > 0 && !atomic_compare_exchange_weak(&count, &now, now - 1);)
+        continue;
 }
 
 bool captures_under_way(void)

@@ -2,7 +2,6 @@
 
 #include "base/segments.h"
 #include "base/sys.h"
-#include "cuda/captures.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -11,12 +10,7 @@
 
 enum { MOST_FRAMES = 32 };
 
-/* A smaller request from TensorFlow or JAX is not a region but, say, a kernel's constants. */
-#define LEAST_REGION_BYTES (64 * MIB)
-#define HOST_REGION_BYTES (512 * MIB)
-
-/* They wait up to 10 s for memory to be freed before their last try. */
-#define RETRY_COMES_WITHIN (15 * SECOND)
+#define JAX_DEFAULT_FRACTION 0.75
 
 /* By a part of the library's path. A framework's allocator is off when `unless` is set so. */
 static const struct known_library {
@@ -24,15 +18,15 @@ static const struct known_library {
     enum client client;
     const char *unless, *is;
 } known_libraries[] = {
-    {"/libc10_cuda", CLIENT_CACHING, "PYTORCH_NO_CUDA_MEMORY_CACHING", NULL},
-    {"/cupy_backends/cuda/api/", CLIENT_CACHING, NULL, NULL},
-    {"/cupy/cuda/", CLIENT_CACHING, NULL, NULL},
+    {"/libc10_cuda", CLIENT_PYTORCH, "PYTORCH_NO_CUDA_MEMORY_CACHING", NULL},
+    {"/cupy_backends/cuda/api/", CLIENT_CUPY, NULL, NULL},
+    {"/cupy/cuda/", CLIENT_CUPY, NULL, NULL},
     {"/libnccl", CLIENT_NCCL, NULL, NULL},
     {"/libnvshmem", CLIENT_NCCL, NULL, NULL},
-    {"/libtensorflow", CLIENT_REGIONS, "TF_GPU_ALLOCATOR", "cuda_malloc"},
-    {"/_pywrap_tensorflow", CLIENT_REGIONS, "TF_GPU_ALLOCATOR", "cuda_malloc"},
-    {"/xla_cuda_plugin", CLIENT_REGIONS, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
-    {"/jaxlib/", CLIENT_REGIONS, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"/libtensorflow", CLIENT_TENSORFLOW, "TF_GPU_ALLOCATOR", "cuda_malloc"},
+    {"/_pywrap_tensorflow", CLIENT_TENSORFLOW, "TF_GPU_ALLOCATOR", "cuda_malloc"},
+    {"/xla_cuda_plugin", CLIENT_JAX, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"/jaxlib/", CLIENT_JAX, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
     {"/libcublas", CLIENT_LIBRARY, NULL, NULL},
     {"/libcudnn", CLIENT_LIBRARY, NULL, NULL},
     {"/libcufft", CLIENT_LIBRARY, NULL, NULL},
@@ -40,11 +34,6 @@ static const struct known_library {
     {"/libcusolver", CLIENT_LIBRARY, NULL, NULL},
     {"/libcusparse", CLIENT_LIBRARY, NULL, NULL},
 };
-
-static THREAD_LOCAL struct refusal {
-    uint64_t bytes, at;
-    uint64_t region_goal;
-} last_refusal;
 
 static bool is_switched_off(const struct known_library *library)
 {
@@ -84,44 +73,19 @@ enum client client_identify(void)
     return CLIENT_PLAIN;
 }
 
-/*
- * A region is asked for ahead of need, and refusals shrink it until it fits the device. If the
- * client gives up first and starts over, its last try has told us what it really needs.
- */
-static bool should_refuse_region(struct refusal *last, uint64_t bytes, uint64_t room)
+bool client_has_one_region(enum client client)
 {
-    bool shrinking = bytes < last->bytes && bytes > last->bytes / 100 * 85;
-    if (!shrinking && bytes < LEAST_REGION_BYTES)
-        return false;
-    if (!shrinking && last->bytes)
-        last->region_goal = max_u64(last->bytes, HOST_REGION_BYTES);
-    else if (!shrinking)
-        last->region_goal = room < LEAST_REGION_BYTES ? HOST_REGION_BYTES : 0;
-    return bytes > last->region_goal;
+    const char *value = getenv("XLA_PYTHON_CLIENT_PREALLOCATE");
+    return client == CLIENT_JAX &&
+           !(value && (strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0));
 }
 
-bool client_should_be_refused(enum client client, uint64_t bytes, uint64_t room, bool batched)
+double client_fraction_of_total(void)
 {
-    struct refusal *last = &last_refusal;
-    uint64_t now = sys_now();
-    bool refuse = false;
-    if (client == CLIENT_REGIONS) {
-        if (now - last->at > RETRY_COMES_WITHIN)
-            *last = (struct refusal){0};
-        refuse = should_refuse_region(last, bytes, room);
-    } else if (client == CLIENT_CACHING && !captures_under_way()) { /* PyTorch would not retry */
-        refuse = batched ? last->bytes == 0 : last->bytes != bytes;
-    }
-    if (refuse) {
-        last->bytes = bytes;
-        last->at = now;
-    }
-    return refuse;
-}
-
-void client_request_ended(void)
-{
-    last_refusal = (struct refusal){0};
+    const char *value = getenv("XLA_CLIENT_MEM_FRACTION");
+    value = value ? value : getenv("XLA_PYTHON_CLIENT_MEM_FRACTION");
+    double fraction = value ? strtod(value, NULL) : 0;
+    return fraction > JAX_DEFAULT_FRACTION ? fraction : JAX_DEFAULT_FRACTION;
 }
 
 const void *const *client_callers(void *room[CALLERS_KEPT])

@@ -1,31 +1,40 @@
-/* Who is asking for memory, read from the call stack, and so how to treat too large a request. */
+/* Who is asking for memory, read from the call stack. */
 #pragma once
 
 #include <stdbool.h>
-#include <stdint.h>
 
 enum client {
-    CLIENT_PLAIN,   /* takes a refusal as final: Caffe, Caffe2 and every unknown program */
+    CLIENT_UNKNOWN, /* nobody has looked */
+    CLIENT_PLAIN,   /* takes a refusal as final: Caffe, Caffe2 and every other program */
     CLIENT_LIBRARY, /* the same, and what the headroom is kept for: cuBLAS, cuDNN */
     CLIENT_NCCL,    /* needs real device memory, to share it with other devices and cards */
-    CLIENT_CACHING, /* answers a refusal by flushing its cache and asking again: PyTorch, CuPy */
-    CLIENT_REGIONS, /* asks again for a tenth less, under its own ceiling: TensorFlow, JAX */
+    CLIENT_PYTORCH,
+    CLIENT_CUPY,
+    CLIENT_TENSORFLOW,
+    CLIENT_JAX,
 };
 
 enum client client_identify(void);
 
-/*
- * Whether to refuse a request that does not fit into `room`, because the client will then make
- * better use of the device and ask again. `batched`: it is one of a series that ends with
- * client_request_ended, and which the client retries as a whole.
- */
-bool client_should_be_refused(enum client client, uint64_t bytes, uint64_t room, bool batched);
+/* It answers a refusal by flushing its cache and asking again. */
+static inline bool client_has_cache(enum client client)
+{
+    return client == CLIENT_PYTORCH || client == CLIENT_CUPY;
+}
 
-/* This thread's request has been served, or has failed for good. */
-void client_request_ended(void);
+/* It takes regions under a ceiling of its own, and asks for a tenth less after a refusal. */
+static inline bool client_takes_regions(enum client client)
+{
+    return client == CLIENT_TENSORFLOW || client == CLIENT_JAX;
+}
+
+/* JAX, when it preallocates: its allocator aborts if it comes to need a second region. */
+bool client_has_one_region(enum client client);
+
+/* The fraction of a device that JAX's one region takes, or its default if that is more. */
+double client_fraction_of_total(void);
 
 enum { CALLERS_KEPT = 24 };
 
-/* The return addresses that led here, from the first outside Overspill and CUDA's runtime; or NULL.
- */
+/* The return addresses that led here, from the first outside Overspill and the runtime; or NULL. */
 const void *const *client_callers(void *room[CALLERS_KEPT]);

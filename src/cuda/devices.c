@@ -47,7 +47,7 @@ static bool describe(struct device *device, CUdevice ordinal)
         return false;
     device->ordinal = ordinal;
     device->slot = budget_device_slot(identity_of(ordinal));
-    device->total = total;
+    device->total = device->torch_limit = total;
     set_budget(device);
     device->headroom = min_u64(clamp_u64(total / 24, 96 * MIB, 768 * MIB), total / 8);
     device->maps_host = driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) &&
@@ -80,39 +80,52 @@ struct device *device_current(CUcontext *context)
     return device_get(ordinal);
 }
 
-size_t devices_in_use(CUdevice ordinals[MAX_ORDINALS])
+struct device *devices_next(const struct device *device)
 {
-    size_t count = 0;
-    for (CUdevice ordinal = 0; ordinal < MAX_ORDINALS; ordinal++)
+    for (CUdevice ordinal = device ? device->ordinal + 1 : 0; ordinal < MAX_ORDINALS; ordinal++)
         if (described[ordinal])
-            ordinals[count++] = ordinal;
-    return count;
+            return &devices[ordinal];
+    return NULL;
 }
 
 /* cuMemCreate needs no context, and we must not make one just to ask. */
-static uint64_t measure_free(struct device *device)
+void device_measure(struct device *device)
 {
     CUcontext context = NULL;
     size_t free = 0;
     size_t total = 0;
-    if (device_current(&context) != device ||
-        DRIVER(cuMemGetInfo_v2, &free, &total) != CUDA_SUCCESS)
-        return device->total;
-    device->free_estimate = free;
+    bool is_current = device_current(&context) == device;
+    struct driver_visit visit =
+        driver_enter(is_current ? NULL : device_primary_context(device->ordinal));
+    bool known =
+        (is_current || visit.pushed) && DRIVER(cuMemGetInfo_v2, &free, &total) == CUDA_SUCCESS;
+    driver_leave(visit);
+    device->free_estimate = known ? free : device->total;
     device->estimated_at = sys_now();
-    return free;
+}
+
+uint64_t device_free(struct device *device)
+{
+    if (sys_now() - device->estimated_at > ESTIMATE_LASTS)
+        device_measure(device);
+    /* Our own count too: under WSL2 the driver may go on agreeing when the device is full. */
+    return min_u64(device->free_estimate, minus(device->total, budget_device_used(device->slot)));
 }
 
 uint64_t device_room(struct device *device, uint64_t headroom, uint64_t enough)
 {
     /* Asking the driver takes as long as a small allocation, so it is asked only near the edge. */
-    uint64_t free = device->free_estimate;
-    if (free / 2 < enough + headroom || sys_now() - device->estimated_at > ESTIMATE_LASTS)
-        free = measure_free(device);
-    /* Our own count too: under WSL2 the driver may go on agreeing when the device is full. */
-    uint64_t used = budget_device_used(device->slot);
-    free = min_u64(free, minus(device->total, used));
-    return min_u64(minus(free, headroom), minus(device->budget, used));
+    if (enough && device->free_estimate / 2 < enough + headroom)
+        device_measure(device);
+    return min_u64(minus(device_free(device), headroom),
+                   minus(device->budget, budget_device_used(device->slot)));
+}
+
+uint64_t device_capacity(struct device *device, uint64_t held)
+{
+    uint64_t within_budget = held + minus(device->budget, budget_device_used(device->slot));
+    return min_u64(min_u64(minus(held + device_free(device), device->headroom), within_budget),
+                   min_u64(device->budget, device->torch_limit));
 }
 
 bool device_charge(struct device *device, uint64_t bytes, bool forced)
@@ -126,13 +139,14 @@ bool device_charge(struct device *device, uint64_t bytes, bool forced)
 void device_refund(struct device *device, uint64_t bytes)
 {
     budget_refund_device(device->slot, bytes);
+    device->estimated_at = bytes ? 0 : device->estimated_at;
 }
 
-uint64_t devices_cached_in_host(void)
+uint64_t devices_given_in_host(void)
 {
     uint64_t bytes = 0;
     for (CUdevice ordinal = 0; ordinal < MAX_ORDINALS; ordinal++)
-        bytes += devices[ordinal].cached_in_host;
+        bytes += devices[ordinal].given_in_host;
     return bytes;
 }
 

@@ -1,9 +1,10 @@
 #include "cuda/freeing.h"
 
 #include "base/sys.h"
-#include "cuda/allocations.h"
+#include "cuda/backing.h"
 #include "cuda/captures.h"
-#include "cuda/deferred.h"
+#include "cuda/refusals.h"
+#include "cuda/segments.h"
 #include "cuda/virtual_memory.h"
 
 #include <pthread.h>
@@ -45,11 +46,11 @@ static bool take_postponed(CUcontext context, struct allocation *allocation)
     return found;
 }
 
-/* Refunds an allocation whose record has been taken, or puts that back if freeing has failed. */
+/* Refunds the device for a record that has been taken, or puts that back if freeing has failed. */
 static CUresult settle(const struct allocation *allocation, CUresult result)
 {
     if (result == CUDA_SUCCESS)
-        allocation_refund(allocation);
+        allocation_refund_device(allocation);
     else
         allocations_add(allocation);
     return result;
@@ -64,8 +65,7 @@ static CUresult wait_and_free(const struct allocation *allocation)
         devices_synchronise_others(allocation->context);
         if (allocation->backing == BACKING_SPLIT)
             virtual_memory_destroy_split(allocation);
-        else
-            result = DRIVER(cuMemFreeHost, (void *)allocation->key);
+        spares_add(backing_of(allocation));
     }
     driver_leave(visit);
     return settle(allocation, result);
@@ -98,6 +98,9 @@ CUresult freeing_now(CUdeviceptr address)
     struct allocation allocation;
     if (!allocations_take(address, &allocation))
         return DRIVER(cuMemFree_v2, address);
+    if (allocation.is_segment)
+        segments_remove(address, 1);
+    refusals_note_free(allocation.asked_bytes);
     return allocation.host_bytes ? free_host_backed(&allocation)
                                  : settle(&allocation, DRIVER(cuMemFree_v2, address));
 }
@@ -111,19 +114,22 @@ CUresult freeing_in_order(CUdeviceptr address, CUstream stream)
         return settle(&allocation, DRIVER(cuMemFreeAsync, address, stream));
     if (captures_include(stream)) /* a graph can free only what a graph has allocated */
         return settle(&allocation, CUDA_ERROR_INVALID_VALUE);
-    if (allocation.backing == BACKING_SPLIT)
+    /* A relocated tensor's stream is ours, and not the one on which the job has used it. */
+    if (allocation.backing == BACKING_SPLIT || allocation.relocated)
         return free_host_backed(&allocation);
-    CUresult result = deferred_add(&allocation, stream);
-    return result == CUDA_SUCCESS ? result : settle(&allocation, result);
+    return settle(&allocation, spares_add_in_order(backing_of(&allocation), stream));
 }
 
 void freeing_forget_context(CUcontext context)
 {
-    deferred_forget_context(context);
     for (struct allocation allocation;
          allocations_take_from(context, &allocation) || take_postponed(context, &allocation);) {
-        if (allocation.backing == BACKING_SPLIT)
+        segments_remove(allocation.key, 1);
+        if (allocation.backing == BACKING_SPLIT) {
             virtual_memory_destroy_split(&allocation);
+            DRIVER(cuMemRelease, allocation.tail);
+        }
         allocation_refund(&allocation);
     }
+    spares_forget_context(context);
 }

@@ -1,21 +1,23 @@
 #include "cuda/overflow.h"
 
 #include "base/sys.h"
+#include "cuda/backing.h"
 #include "cuda/caches.h"
 #include "cuda/captures.h"
-#include "cuda/clients.h"
-#include "cuda/deferred.h"
 #include "cuda/handles.h"
-#include "cuda/host_memory.h"
+#include "cuda/python_calls.h"
+#include "cuda/refusals.h"
+#include "cuda/segments.h"
+#include "cuda/torch.h"
 #include "cuda/virtual_memory.h"
 #include "engine/job.h"
 #include "host/pager.h"
 
-#define DEVICE_PAGE_BYTES (2 * MIB)
-#define SMALL_ALIGNMENT 512
-
 /* Some libraries divide by the free memory, or abort when there is none. */
 #define LEAST_REPORTED_FREE (4 * MIB)
+
+/* Small segments hold hot tensors and there are few of them, so they leave only this fraction. */
+enum { SMALL_SEGMENTS_HEADROOM_FRACTION = 4 };
 
 static atomic_bool in_use, forked;
 _Atomic int overflow_suspensions;
@@ -33,7 +35,7 @@ bool overflow_is_active(void)
 void overflow_after_fork_in_child(void)
 {
     forked = forked || in_use; /* CUDA does not work there, and our locks may be held */
-    caches_after_fork_in_child();
+    python_after_fork_in_child();
     captures_after_fork_in_child();
 }
 
@@ -46,19 +48,26 @@ static uint64_t footprint(const struct request *request)
 
 static CUresult record(const struct request *request, struct allocation allocation)
 {
+    bool ordered = request->kind == REQUEST_STREAM_ORDERED;
     allocation.device = request->device;
     allocation.asked_bytes = request->bytes;
+    allocation.client = request->client;
+    allocation.is_segment = request->client == CLIENT_PYTORCH && !ordered;
+    allocation.relocated = torch_purpose == FOR_RELOCATING && allocation.host_bytes;
     *request->result = allocation.key;
     if (request->kind == REQUEST_HANDLE) {
         handles_add(&allocation);
     } else {
         /* The driver's stream-ordered memory outlives its context; our stand-in cannot. */
-        bool pooled = request->kind == REQUEST_STREAM_ORDERED && !allocation.host_bytes;
-        allocation.context = pooled ? NULL : request->context;
+        allocation.context = ordered && !allocation.host_bytes ? NULL : request->context;
         allocations_add(&allocation);
-        client_request_ended();
+        if (allocation.is_segment)
+            segments_add(&allocation, allocation.key, request->bytes);
     }
-    allocation_note(&allocation, request->kind != REQUEST_STREAM_ORDERED);
+    if (request->kind != REQUEST_HANDLE || request->client != CLIENT_PYTORCH)
+        refusals_end_request();
+    if (torch_purpose == FOR_THE_JOB)
+        allocation_note(&allocation, !ordered);
     record_peak(PEAK_ON_DEVICE, budget_device_used(request->device->slot));
     record_peak(PEAK_OVERFLOW, budget_device_used(HOST_SLOT));
     return CUDA_SUCCESS;
@@ -76,90 +85,21 @@ static CUresult on_device(const struct request *request, bool forced)
     return result;
 }
 
+/* What PyTorch's memory fraction still allows. */
+static uint64_t within_fraction(const struct request *request)
+{
+    const struct device *device = request->device;
+    return request->client == CLIENT_PYTORCH ? minus(device->torch_limit, device->torch_on_device)
+                                             : UINT64_MAX;
+}
+
+/* With no headroom to keep, only the driver knows: it may free a pool, or have room in a page. */
 static CUresult on_device_leaving(const struct request *request, uint64_t headroom)
 {
     uint64_t fresh = minus(footprint(request), request->pooled);
-    /* The device may have a page with room for a small one, however full it says it is. */
-    bool ask = fresh == 0 || (headroom == 0 && fresh < DEVICE_PAGE_BYTES) ||
-               device_room(request->device, headroom, fresh) >= fresh;
+    bool ask = footprint(request) <= within_fraction(request) &&
+               (!fresh || !headroom || device_room(request->device, headroom, fresh) >= fresh);
     return ask ? on_device(request, false) : CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-static enum shortage in_pinned_memory(const struct request *request, struct allocation *allocation)
-{
-    uint64_t bytes = round_up(request->bytes, SMALL_ALIGNMENT);
-    *allocation = (struct allocation){.backing = BACKING_PINNED, .host_bytes = bytes};
-    enum shortage shortage = host_memory_charge(bytes);
-    if (shortage)
-        return shortage;
-    void *host = NULL;
-    if (!host_memory_pin(bytes, &host, &allocation->unseen)) {
-        host_memory_refund(bytes, true);
-        return SHORT_OF_PINNING;
-    }
-    allocation->key = (uintptr_t)host;
-    return SHORT_OF_NOTHING;
-}
-
-static bool split(const struct request *request, struct allocation *allocation)
-{
-    struct device *device = request->device;
-    uint64_t room = device_room(device, device->headroom, request->bytes);
-    uint64_t granule = room >= DEVICE_PAGE_BYTES ? virtual_memory_granule(device) : 0;
-    if (!granule)
-        return false;
-    uint64_t bytes = round_up(request->bytes, granule);
-    uint64_t head = min_u64(room / granule * granule, bytes - granule);
-    if (head == 0 || !device_charge(device, head, false))
-        return false;
-    if (host_memory_charge(bytes - head) != SHORT_OF_NOTHING) {
-        device_refund(device, head);
-        return false;
-    }
-    *allocation = (struct allocation){.backing = BACKING_SPLIT,
-                                      .device = device,
-                                      .device_bytes = head,
-                                      .host_bytes = bytes - head,
-                                      .unseen = true};
-    if (virtual_memory_create_split(allocation))
-        return true;
-    allocation_refund(allocation);
-    return false;
-}
-
-static enum shortage as_host_handle(const struct request *request, struct allocation *allocation)
-{
-    uint64_t granule = virtual_memory_granule(request->device);
-    if (!granule || request->bytes % granule || request->properties->allocFlags.usage)
-        return SHORT_OF_VIRTUAL_MEMORY;
-    enum shortage shortage = host_memory_charge(request->bytes);
-    if (shortage)
-        return shortage;
-    CUmemGenericAllocationHandle handle = 0;
-    if (virtual_memory_create_on_host(request->device, request->bytes, request->properties,
-                                      &handle)) {
-        host_memory_refund(request->bytes, true);
-        return SHORT_OF_PINNING;
-    }
-    *allocation = (struct allocation){
-        .key = handle, .backing = BACKING_HOST_VMM, .host_bytes = request->bytes, .unseen = true};
-    return SHORT_OF_NOTHING;
-}
-
-static enum shortage in_host_memory(const struct request *request, struct allocation *allocation)
-{
-    if (job->settings.overflow == 0)
-        return SHORT_OF_OVERFLOW;
-    if (request->kind == REQUEST_HANDLE)
-        return as_host_handle(request, allocation);
-    if (!request->device->maps_host)
-        return SHORT_OF_PINNING;
-    if (request->kind == REQUEST_PLAIN
-            ? split(request, allocation)
-            : deferred_reuse(request->bytes, request->context, request->stream, allocation))
-        return SHORT_OF_NOTHING;
-    enum shortage shortage = in_pinned_memory(request, allocation);
-    return shortage && deferred_free(true) ? in_pinned_memory(request, allocation) : shortage;
 }
 
 static bool is_shown_room(void)
@@ -167,94 +107,157 @@ static bool is_shown_room(void)
     return job->settings.gpu_given || job->settings.overflow_given;
 }
 
-static CUresult overflow(const struct request *request, enum client client)
+static uint64_t headroom_for(const struct request *request)
+{
+    const struct device *device = request->device;
+    /* A region is taken ahead of need, and can never be made to give any of it back. */
+    bool is_region = client_takes_regions(request->client) && is_shown_room();
+    if (!(device->has_overflowed || is_region) || request->client == CLIENT_LIBRARY)
+        return 0;
+    return request->bytes <= DEVICE_PAGE_BYTES ? device->headroom / SMALL_SEGMENTS_HEADROOM_FRACTION
+                                               : device->headroom;
+}
+
+/* The headroom can be won back only from tensors that the adapter has seen being saved. */
+static void watch_for_full_device(const struct request *request)
 {
     struct device *device = request->device;
+    if (request->client != CLIENT_PYTORCH || device->has_overflowed || !job->settings.overflow ||
+        request->pooled >= request->bytes || overflow_suspensions > 0)
+        return;
+    uint64_t idle = minus(segments_figures(device).idle_on_device, request->bytes);
+    if (device_free(device) + idle < 2 * device->headroom)
+        caches_note_nearly_full();
+}
+
+static enum shortage in_host_memory(const struct request *request, uint64_t room)
+{
     struct allocation allocation;
     struct driver_visit visit = driver_enter(request->context);
-    enum shortage shortage = in_host_memory(request, &allocation);
+    enum shortage shortage = backing_make(request, room, &allocation);
     driver_leave(visit);
-    if (!shortage) {
+    if (!shortage)
         record(request, allocation);
-        device->overflowed += allocation.host_bytes;
-        record_notice(NOTICE_OVERFLOW, (uint64_t)device->ordinal, budget_device_used(device->slot),
-                      budget_device_used(HOST_SLOT));
-        if (client == CLIENT_CACHING)
-            caches_watch();
+    return shortage;
+}
+
+static void note_overflow(const struct request *request)
+{
+    struct device *device = request->device;
+    if (!atomic_exchange(&device->has_overflowed, true) && caches_headroom_lacking(device))
+        record_notice(
+            NOTICE_NO_HEADROOM,
+            minus(budget_device_used(device->slot) + device_free(device), device->headroom));
+    record_notice(NOTICE_OVERFLOW, (uint64_t)device->ordinal, budget_device_used(device->slot),
+                  budget_device_used(HOST_SLOT));
+    if (client_has_cache(request->client))
+        caches_note_miss(device, request->bytes, true);
+}
+
+static CUresult overflow(const struct request *request, uint64_t room)
+{
+    /* PyTorch's handles are pages, which it can place and give back one by one. */
+    bool whole = request->kind == REQUEST_HANDLE && request->client == CLIENT_PYTORCH;
+    enum shortage shortage = in_host_memory(request, whole ? 0 : room);
+    if (!shortage) {
+        note_overflow(request);
         return CUDA_SUCCESS;
     }
-
     /* The headroom must not cost the job an allocation that it would have had without us. */
     CUresult result = on_device_leaving(request, 0);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-        record_notice(NOTICE_GPU_EXHAUSTED, request->bytes, budget_device_used(device->slot),
-                      budget_device_used(HOST_SLOT), shortage);
-        if (client != CLIENT_REGIONS) /* which goes on to ask for less */
-            client_request_ended();
-    }
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || refusal_is_last_resort(request))
+        return result;
+    record_notice(NOTICE_GPU_EXHAUSTED, request->bytes, budget_device_used(request->device->slot),
+                  budget_device_used(HOST_SLOT), shortage);
+    if (!client_takes_regions(request->client)) /* which goes on to ask for less */
+        refusals_end_request();
     return result;
 }
 
-CUresult overflow_allocate(const struct request *request)
+static CUresult relocate(const struct request *request)
+{
+    if (in_host_memory(request, 0) == SHORT_OF_NOTHING)
+        return CUDA_SUCCESS;
+    torch_hush(); /* the tensor stays where it is, and nothing has failed for the job */
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* Reading the stack takes microseconds, which only the stream-ordered calls would notice. */
+static bool is_client_needed(const struct request *request)
+{
+    const struct device *device = request->device;
+    return request->kind == REQUEST_STREAM_ORDERED
+               ? request->pooled < request->bytes || device->torch_limit < device->total
+               : request->bytes >= DEVICE_PAGE_BYTES || device->has_overflowed;
+}
+
+CUresult overflow_allocate(struct request *request)
 {
     struct device *device = request->device;
-    deferred_free(false);
+    torch_unhush();
+    spares_free(false);
     virtual_memory_admit_new_devices();
-    bool keeps_headroom = job->settings.overflow > 0;
-    CUresult result = on_device_leaving(request, keeps_headroom ? device->headroom : 0);
+    request->client = is_client_needed(request) ? client_identify() : CLIENT_UNKNOWN;
+    if (torch_purpose == FOR_RELOCATING)
+        return relocate(request);
+    CUresult result = on_device_leaving(request, headroom_for(request));
+    if (result == CUDA_SUCCESS)
+        watch_for_full_device(request);
     if (result != CUDA_ERROR_OUT_OF_MEMORY)
         return result;
 
-    enum client client = client_identify();
-    if (client == CLIENT_NCCL || (client == CLIENT_REGIONS && !is_shown_room()))
+    request->client = request->client ? request->client : client_identify();
+    if (request->client == CLIENT_NCCL ||
+        (client_takes_regions(request->client) && !is_shown_room()))
         return on_device(request, true);
-    if (client == CLIENT_LIBRARY) {
-        result = on_device_leaving(request, 0);
-        if (result != CUDA_ERROR_OUT_OF_MEMORY)
-            return result;
-    }
-    bool retries = request->kind == REQUEST_PLAIN ||
-                   (request->kind == REQUEST_HANDLE && client == CLIENT_CACHING);
-    uint64_t room = device_room(device, device->headroom, request->bytes);
-    if (retries &&
-        client_should_be_refused(client, request->bytes, room, request->kind == REQUEST_HANDLE))
+    if (overflow_suspensions > 0 && request->client != CLIENT_LIBRARY)
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (overflow_suspensions > 0 && client != CLIENT_LIBRARY) {
-        client_request_ended();
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    }
-    return overflow(request, client);
+    device_measure(device);
+    uint64_t room = min_u64(device_room(device, device->headroom, 0), within_fraction(request));
+    if (!refusal_is_worthwhile(request, room))
+        return overflow(request, room);
+    if (client_has_cache(request->client))
+        caches_note_miss(device, request->bytes, false);
+    return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-CUdeviceptr overflow_allocate_on_host(struct device *device, uint64_t bytes)
+uint64_t overflow_host_bytes(CUdeviceptr address, uint64_t bytes)
 {
-    CUdeviceptr address = 0;
-    struct allocation allocation;
-    struct request request = {.device = device,
-                              .context = device_primary_context(device->ordinal),
-                              .bytes = bytes,
-                              .result = &address};
-    struct driver_visit visit = driver_enter(request.context);
-    if (visit.pushed && device->maps_host &&
-        in_pinned_memory(&request, &allocation) == SHORT_OF_NOTHING) {
-        allocation.relocated = true;
-        record(&request, allocation);
-    }
-    driver_leave(visit);
-    return address;
+    return allocations_host_bytes(address, bytes) + handles_host_bytes(address, bytes);
+}
+
+/*
+ * JAX takes a fraction of the total as its ceiling, and TensorFlow most of what is free. A pool of
+ * one region is pinned whole at the start, so it must fit at the first try and leave RAM for the
+ * other devices.
+ */
+static uint64_t room_to_show(struct device *device, enum client client)
+{
+    const struct job_settings *settings = &job->settings;
+    uint64_t host = minus(settings->overflow, budget_device_used(HOST_SLOT));
+    uint64_t room = device_room(device, device->headroom, 0);
+    if (!client_has_one_region(client))
+        return (min_u64(device_free(device), device_room(device, 0, 0)) + host) / 3 * 4 +
+               LEAST_REPORTED_FREE;
+    int devices = 1;
+    DRIVER(cuDeviceGetCount, &devices);
+    host = min_u64(host, settings->overflow / (uint64_t)devices);
+    host = settings->overflow_given ? host : min_u64(host, device->total);
+    uint64_t pool = minus((room + host) / DEVICE_PAGE_BYTES, 1) * DEVICE_PAGE_BYTES;
+    return max_u64((uint64_t)((double)pool / client_fraction_of_total()), LEAST_REPORTED_FREE);
 }
 
 void overflow_adjust_info(struct device *device, size_t *free, size_t *total)
 {
     enum client client = client_identify();
-    uint64_t within_budget = minus(device->budget, budget_device_used(device->slot));
-    if (client == CLIENT_REGIONS && !is_shown_room()) {
+    if (client_takes_regions(client) && !is_shown_room()) {
         record_notice(NOTICE_OWN_CEILING, *total);
-    } else if (client == CLIENT_REGIONS) {
-        /* JAX takes 3/4 of the total as its ceiling; TensorFlow, most of what is free. */
-        uint64_t host = minus(job->settings.overflow, budget_device_used(HOST_SLOT));
-        *free = *total = (min_u64(*free, within_budget) + host) / 3 * 4 + LEAST_REPORTED_FREE;
+    } else if (client_takes_regions(client)) {
+        device_measure(device);
+        *free = *total = room_to_show(device, client);
     } else {
+        uint64_t within_budget = minus(device->budget, budget_device_used(device->slot));
         *free = max_u64(min_u64(*free, within_budget), LEAST_REPORTED_FREE);
+        *total = max_u64(min_u64(*total, device->budget), *free);
     }
 }

@@ -70,11 +70,15 @@ CUmemoryPool pool_of(const struct device *device)
     return pool;
 }
 
+uint64_t pool_attribute(CUmemoryPool pool, CUmemPool_attribute which)
+{
+    cuuint64_t value = 0;
+    DRIVER(cuMemPoolGetAttribute, pool, which, &value);
+    return value;
+}
+
 uint64_t pool_idle_bytes(CUmemoryPool pool)
 {
-    cuuint64_t reserved = 0;
-    cuuint64_t used = 0;
-    DRIVER(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved);
-    DRIVER(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used);
-    return minus(reserved, used);
+    return minus(pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+                 pool_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
 }

@@ -13,5 +13,7 @@ struct device *pool_device(CUmemoryPool pool, const struct device *likely);
 /* The one that cuMemAllocAsync uses. */
 CUmemoryPool pool_of(const struct device *device);
 
+uint64_t pool_attribute(CUmemoryPool pool, CUmemPool_attribute which);
+
 /* What it can give without asking the device. */
 uint64_t pool_idle_bytes(CUmemoryPool pool);

@@ -48,6 +48,7 @@ typedef struct CUgraph_st *CUgraph;
 typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUgraphEdgeData_st CUgraphEdgeData;
+typedef struct CUstreamCigCaptureParams_st CUstreamCigCaptureParams;
 typedef struct CUmemcpyAttributes_st CUmemcpyAttributes;
 
 enum {

@@ -3,7 +3,11 @@
 #include "base/sys.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+enum { NODE_LIST_BYTES = 256 };
 
 static struct host_support {
     bool probed;
@@ -67,16 +71,36 @@ static bool try_location(struct host_support *host, CUdevice ordinal, CUmemLocat
     return host->granule != 0;
 }
 
+static bool read_node_list(const char *path, char list[NODE_LIST_BYTES])
+{
+    FILE *file = fopen(path, "re");
+    bool read = file && fgets(list, NODE_LIST_BYTES, file);
+    if (file)
+        (void)fclose(file);
+    return read;
+}
+
+/* Where a node lacks processors or memory, asking the driver for a node's memory can crash it. */
+static bool are_nodes_even(void)
+{
+    char with_processors[NODE_LIST_BYTES];
+    char with_memory[NODE_LIST_BYTES];
+    return !read_node_list("/sys/devices/system/node/has_cpu", with_processors) ||
+           !read_node_list("/sys/devices/system/node/has_memory", with_memory) ||
+           strcmp(with_processors, with_memory) == 0;
+}
+
 static void probe(struct host_support *host, CUdevice ordinal)
 {
-    if (!driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
+    if (!driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) ||
+        (driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) &&
+         try_location(host, ordinal, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0})))
         return;
     /* Drivers had NUMA locations before they had the attribute that announces them. */
     int node = driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
-    if (!try_location(host, ordinal,
-                      (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node}) &&
-        driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
-        try_location(host, ordinal, (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST, 0});
+    if (are_nodes_even())
+        try_location(host, ordinal,
+                     (CUmemLocation){CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node});
 }
 
 uint64_t virtual_memory_granule(const struct device *device)
@@ -91,30 +115,29 @@ uint64_t virtual_memory_granule(const struct device *device)
     return host->granule;
 }
 
-CUresult virtual_memory_create_on_host(const struct device *device, uint64_t bytes,
-                                       const CUmemAllocationProp *wanted,
-                                       CUmemGenericAllocationHandle *handle)
+bool virtual_memory_create_on_host(const struct device *device, uint64_t bytes, bool is_exportable,
+                                   uint64_t *handle)
 {
     /* Compression, RDMA and fabric handles are the device's. A descriptor may be had here too. */
     CUmemAllocationProp properties = properties_at(support[device->ordinal].location);
-    if (properties.location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA &&
-        (wanted->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)) {
+    CUmemGenericAllocationHandle made = 0;
+    if (is_exportable && properties.location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA)
         properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
-        if (DRIVER(cuMemCreate, handle, bytes, &properties, 0) == CUDA_SUCCESS)
-            return CUDA_SUCCESS;
+    CUresult result = DRIVER(cuMemCreate, &made, bytes, &properties, 0);
+    if (result != CUDA_SUCCESS && properties.requestedHandleTypes) {
         properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_NONE;
+        result = DRIVER(cuMemCreate, &made, bytes, &properties, 0);
     }
-    return DRIVER(cuMemCreate, handle, bytes, &properties, 0);
+    *handle = made;
+    return result == CUDA_SUCCESS;
 }
 
 static bool grant_devices_in_use(const struct allocation *allocation)
 {
-    CUdevice ordinals[MAX_ORDINALS];
-    size_t count = devices_in_use(ordinals);
     bool all = true;
-    for (size_t i = 0; i < count; i++)
-        all &=
-            grant(allocation->key, allocation->device_bytes + allocation->host_bytes, ordinals[i]);
+    EACH_DEVICE (device)
+        all &= grant(allocation->key, allocation->device_bytes + allocation->host_bytes,
+                     device->ordinal);
     return all;
 }
 
@@ -128,7 +151,7 @@ bool virtual_memory_create_split(struct allocation *allocation)
         return false;
     allocation->key = address;
     if (map_new(address, head, on_device(allocation->device->ordinal))) {
-        if (map_new(address + head, tail, host->location)) {
+        if (DRIVER(cuMemMap, address + head, tail, 0, allocation->tail, 0) == CUDA_SUCCESS) {
             if (grant_devices_in_use(allocation))
                 return true;
             DRIVER(cuMemUnmap, address + head, tail);
@@ -149,8 +172,9 @@ void virtual_memory_destroy_split(const struct allocation *allocation)
 void virtual_memory_admit_new_devices(void)
 {
     static atomic_size_t admitted;
-    CUdevice ordinals[MAX_ORDINALS];
-    size_t in_use = devices_in_use(ordinals);
+    size_t in_use = 0;
+    EACH_DEVICE (device)
+        in_use++;
     if (admitted == in_use)
         return;
     size_t count = 0;

@@ -11,6 +11,12 @@
 #include <sys/stat.h>
 
 struct job *job;
+static bool has_attached;
+
+bool job_is_interposed(void)
+{
+    return has_attached;
+}
 
 static long map_shared(long fd)
 {
@@ -66,5 +72,6 @@ int job_attach(const char *address)
     if (result < 0)
         return (int)result;
     job = (struct job *)result;
+    has_attached = true;
     return 0;
 }

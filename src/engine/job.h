@@ -47,6 +47,9 @@ struct job {
 /* This process's job, or NULL outside one. */
 extern struct job *job;
 
+/* False where the process is its own launcher, as under overspill.enable(). */
+bool job_is_interposed(void);
+
 enum { JOB_ADDRESS_SIZE = 64 };
 
 /* Creates the job and writes the value for JOB_VARIABLE to `address`. */

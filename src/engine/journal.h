@@ -49,6 +49,8 @@ enum journal_type {
     JOURNAL_TENSOR,    /* a block in a framework's cache, its size */
     JOURNAL_FREED,     /* a block */
     JOURNAL_RESIZING,  /* the same, to be followed by its successor */
+    JOURNAL_MOVED,     /* a block, its new address; an odd one while it is offloaded */
+    JOURNAL_RELOCATED, /* the same, for one that has gone to host memory for good */
     JOURNAL_TAGGED,    /* a block, enum holding_kind */
     JOURNAL_CACHE,     /* the bytes that a cache has reserved, and has live in smaller blocks */
     JOURNAL_DEVICE,    /* its ordinal, its budget */

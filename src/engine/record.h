@@ -38,8 +38,10 @@ enum notice_kind {
     NOTICE_OFFLOADING,     /* the bytes that tensors may take */
     NOTICE_OFFLOAD_FAILED, /* errno */
     NOTICE_RELOCATED,      /* bytes */
+    NOTICE_MADE_HEADROOM,  /* bytes of weights */
     NOTICE_STEP_TIME,      /* nanoseconds a step before spilling, and after */
     NOTICE_OWN_CEILING,    /* the device's size; given only if the job fails */
+    NOTICE_NO_HEADROOM,    /* a --gpu that would have kept it; given only if the job fails */
     NOTICE_CUDA_NOT_PAGED, /* never given, but explains NOTICE_UNPAGEABLE */
     STOP_THRASHING,        /* a budget that would do */
     STOP_WRITE_FAILED,     /* errno */

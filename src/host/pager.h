@@ -33,6 +33,9 @@ static inline bool pager_overlaps(const void *address, size_t bytes)
 /* The least size worth offering to pager_allocate; SIZE_MAX while the pager takes nothing. */
 extern _Atomic size_t pager_threshold;
 
+/* False once the pager has stood aside, though the blocks that it has made stay its own. */
+bool pager_may_spill(const void *address);
+
 /* Once, after job_attach. Reserves nothing and starts no thread. */
 void pager_init(void);
 

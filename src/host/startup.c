@@ -98,6 +98,16 @@ bool startup_pager(void)
     return pager_range.bytes != 0;
 }
 
+bool pager_may_spill(const void *address)
+{
+    if (!pager_owns(address))
+        return false;
+    uint64_t mask = pager_enter(); /* standing aside restores everything under the lock */
+    bool may = !pager.standing_aside;
+    pager_leave(mask);
+    return may;
+}
+
 void pager_stand_aside(enum stand_aside reason)
 {
     uint64_t mask = pager_enter();

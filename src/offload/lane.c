@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "engine/record.h"
+#include "journal/notes.h"
 #include "offload/agenda.h"
 #include "offload/plan.h"
 #include "offload/tiers.h"
@@ -21,7 +22,8 @@ struct item {
     struct entry entry; /* first, so that one converts to the other */
     struct item *next_leaving;
     enum item_state state;
-    uint64_t bytes;
+    uint64_t address, bytes; /* the first once it has been sent */
+    uint64_t burst;
     stream_t stream; /* on which it was saved */
     mark_t done;     /* of the copy that makes it LEAVING or ARRIVING */
     struct copy copy;
@@ -39,7 +41,8 @@ struct lane {
     struct item *leaving; /* a queue, in the order of the outward stream */
     uint64_t arriving_bytes;
     uint64_t round, steps;
-    bool retrying, stuck;
+    uint64_t burst, kept_burst; /* the numbers of the latest, and of one that stays or 0 */
+    bool retrying, stuck, may_flush;
     struct item *send_cursor, *fetch_cursor;
     struct item *wanted; /* by backward, now */
     struct lane_figures figures;
@@ -63,20 +66,43 @@ struct lane *lane_open(struct mover *mover)
     struct lane *lane = mover ? calloc(1, sizeof *lane) : NULL;
     if (lane) {
         lane->mover = mover;
+        lane->plan.sees_bursts = mover->counts_tensors;
         tiers_init(&lane->tiers, mover);
         agenda_init(&lane->agenda);
     }
     return lane;
 }
 
+/* What the journal knows the item by while it is away. */
+static uint64_t token_of(const struct item *item)
+{
+    return (uintptr_t)item | 1;
+}
+
+static void start_round(struct lane *lane, bool retry)
+{
+    lane->round++;
+    lane->retrying = retry;
+    lane->may_flush = true;
+    lane->fetch_cursor = lane->wanted = NULL;
+    start_from_the_last(lane);
+}
+
 void lane_observe(struct lane *lane, struct usage usage, bool retry)
 {
     uint64_t limit = lane->mover->does->measure(lane->mover, &usage);
-    plan_observe(&lane->plan, usage, limit, lane->mover->does->overflowed(lane->mover));
-    lane->round++;
-    lane->retrying = retry;
-    lane->fetch_cursor = lane->wanted = NULL;
-    start_from_the_last(lane);
+    if (!lane->agenda.first) /* a peak with nothing saved is not one that offloading can lower */
+        usage.highest = 0;
+    plan_observe(&lane->plan, usage, limit);
+    start_round(lane, retry);
+}
+
+bool lane_assume(struct lane *lane, uint64_t bytes)
+{
+    if (!lane->agenda.first || !plan_assume(&lane->plan, bytes))
+        return false;
+    start_round(lane, false);
+    return true;
 }
 
 struct item *lane_save(struct lane *lane, uint64_t bytes, stream_t stream)
@@ -90,8 +116,14 @@ struct item *lane_save(struct lane *lane, uint64_t bytes, stream_t stream)
         if (++lane->steps % STEPS_BETWEEN_TRIMS == 0)
             tiers_trim(&lane->tiers);
     }
+    lane->burst += lane->plan.burst == bytes;
+    if (plan_keeps_burst(&lane->plan))
+        lane->kept_burst = lane->burst;
+    else if (lane->kept_burst == lane->burst)
+        lane->kept_burst = 0;
     /* The operation that saves it is still holding it. */
-    *item = (struct item){.bytes = bytes, .stream = stream, .offer_at = lane->round + 1};
+    *item = (struct item){
+        .bytes = bytes, .burst = lane->burst, .stream = stream, .offer_at = lane->round + 1};
     agenda_add(&lane->agenda, &item->entry, bytes, alone);
     return item;
 }
@@ -119,6 +151,8 @@ int lane_send(struct lane *lane, struct item *item, uint64_t address, uint64_t b
     CHECK(item->state == HERE);
     if (mover->does->is_capturing(mover, item->stream))
         return -EBUSY;
+    if (mover->does->is_offloaded(mover, address, bytes))
+        return -EALREADY;
     int error = -ENODEV;
     /* An operation writes some tensors after saving them, and the job may on its current stream. */
     if (follow(mover, mover->outward, item->stream) &&
@@ -137,9 +171,9 @@ int lane_send(struct lane *lane, struct item *item, uint64_t address, uint64_t b
     while (*link)
         link = &(*link)->next_leaving;
     *link = item;
-    *item =
-        (struct item){item->entry,        .state = LEAVING,  .bytes = bytes, .stream = item->stream,
-                      .done = item->done, .copy = item->copy};
+    *item = (struct item){item->entry,       .state = LEAVING,       .address = address,
+                          .bytes = bytes,    .stream = item->stream, .done = item->done,
+                          .copy = item->copy};
     lane->plan.leaving += bytes;
     lane->figures.sent += bytes;
     record_add(TOTAL_OFFLOADED, bytes);
@@ -170,6 +204,7 @@ static struct item *next_to_drop(struct lane *lane)
         return NULL;
     }
     item->state = AWAY;
+    note(JOURNAL_MOVED, PLACE_RAM, item->address, token_of(item));
     lane->plan.used = minus(lane->plan.used, item->bytes);
     lane->plan.away += item->bytes;
     lane->figures.most_away = max_u64(lane->figures.most_away, lane->plan.away);
@@ -183,6 +218,7 @@ static struct item *next_to_send(struct lane *lane)
         struct item *item = lane->send_cursor;
         lane->send_cursor = item_of(item->entry.sooner);
         if (item->state != HERE || item == lane->wanted || item->in_graph ||
+            (item->burst && item->burst == lane->kept_burst) ||
             (item->offer_at > lane->round && !lane->retrying))
             continue;
         /* If it is sent, this is reset. What is held for long is asked about ever more rarely. */
@@ -230,7 +266,7 @@ static bool has_left(struct lane *lane)
     return lane->leaving && lane->mover->does->has_passed(lane->mover, lane->leaving->done);
 }
 
-enum order lane_next(struct lane *lane, stream_t stream, struct item **item)
+static enum order next_move(struct lane *lane, stream_t stream, struct item **item)
 {
     struct plan *plan = &lane->plan;
     bool wants_more = plan_wants_more(plan, !lane->agenda.better_to_come);
@@ -251,6 +287,15 @@ enum order lane_next(struct lane *lane, stream_t stream, struct item **item)
         return ORDER_FETCH;
     }
     return (*item = next_to_fetch(lane)) ? ORDER_FETCH : ORDER_NONE;
+}
+
+enum order lane_next(struct lane *lane, stream_t stream, struct item **item)
+{
+    enum order order = next_move(lane, stream, item);
+    if (order || !lane->may_flush)
+        return order;
+    lane->may_flush = false;
+    return lane->mover->does->wants_flush(lane->mover) ? ORDER_FLUSH : ORDER_NONE;
 }
 
 static void stay(struct lane *lane, struct item *item)
@@ -292,6 +337,7 @@ int lane_fetch(struct lane *lane, struct item *item, uint64_t address)
         return error;
     }
     tiers_discard(&lane->tiers, &item->copy);
+    note(JOURNAL_MOVED, PLACE_RAM, token_of(item), address);
     lane->plan.away -= item->bytes;
     lane->plan.used += item->bytes;
     lane->figures.fetched += item->bytes;
@@ -317,10 +363,12 @@ int lane_use(struct lane *lane, struct item *item, stream_t stream)
 
 void lane_forget(struct lane *lane, struct item *item)
 {
-    if (item->state == AWAY)
+    if (item->state == AWAY) {
         lane->plan.away -= item->bytes;
-    else
+        note(JOURNAL_FREED, PLACE_RAM, token_of(item), 0);
+    } else {
         lane_use(lane, item, item->stream);
+    }
     tiers_discard(&lane->tiers, &item->copy);
     if (lane->send_cursor == item)
         lane->send_cursor = item_of(item->entry.sooner);
@@ -335,6 +383,11 @@ void lane_forget(struct lane *lane, struct item *item)
 uint64_t lane_take_shortfall(struct lane *lane)
 {
     return plan_take_shortfall(&lane->plan);
+}
+
+stream_t lane_private_stream(const struct lane *lane)
+{
+    return lane->mover->outward;
 }
 
 struct lane_figures lane_figures(struct lane *lane)

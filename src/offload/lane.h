@@ -28,12 +28,19 @@ enum order {
     ORDER_SEND,  /* call lane_send, unless anyone else holds the tensor */
     ORDER_DROP,  /* let go of its memory */
     ORDER_FETCH, /* allocate memory on its stream and call lane_fetch, if that is possible */
+    ORDER_FLUSH, /* give the cache's idle memory back to the device; this names no item */
 };
 
 struct lane *lane_open(struct mover *mover);
 
 /* Renews the figures and starts a round of lane_next. With `retry`, declined items come again. */
 void lane_observe(struct lane *lane, struct usage usage, bool retry);
+
+/*
+ * Where figures are dear: starts a round on the guess that `bytes` have been allocated since the
+ * last. False if a guess will not do.
+ */
+bool lane_assume(struct lane *lane, uint64_t bytes);
 
 /* NULL if the tensor cannot be offloaded. */
 struct item *lane_save(struct lane *lane, uint64_t bytes, stream_t stream);
@@ -56,6 +63,9 @@ void lane_forget(struct lane *lane, struct item *item);
 
 /* Bytes of other tensors that should move to host memory, since offloading has not been enough. */
 uint64_t lane_take_shortfall(struct lane *lane);
+
+/* A stream in which the framework allocates nothing by itself. */
+stream_t lane_private_stream(const struct lane *lane);
 
 struct lane_figures {
     uint64_t sent, fetched, most_away, staging;

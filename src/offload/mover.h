@@ -13,13 +13,18 @@ typedef void *mark_t; /* a point in a stream; NULL is a point long past */
 
 /* The framework's figures for the memory that tensors are offloaded from. */
 struct usage {
-    uint64_t used, reserved, highest;
+    uint64_t used, reserved;
+    uint64_t highest;  /* since the last observation; 0 if that is not known */
+    uint64_t stranded; /* free bytes of its cache that must be taken for used */
+    uint64_t missed;   /* by requests that have not fitted, so far */
+    uint64_t stranded_at_miss;
 };
 
 struct mover {
     const struct mover_operations *does;
     stream_t outward, inward;
     uint64_t most_staging; /* bytes of staging memory that are worth having */
+    bool counts_tensors;   /* `used` rises with each one, which a process's resident size need not */
 };
 
 struct slab {
@@ -38,8 +43,11 @@ struct mover_operations {
     /* Completes `usage` where the framework has no figures, and returns what `used` may come to. */
     uint64_t (*measure)(struct mover *mover, struct usage *usage);
 
-    /* Bytes that the framework has so far been given in slow memory, for want of room. */
-    uint64_t (*overflowed)(struct mover *mover);
+    /* Whether the range is in the next tier already, so that offloading it would gain nothing. */
+    bool (*is_offloaded)(struct mover *mover, uint64_t address, uint64_t bytes);
+
+    /* Whether the framework should flush its cache now. */
+    bool (*wants_flush)(struct mover *mover);
 
     /* Whether work put into the stream would be recorded, and not run. */
     bool (*is_capturing)(struct mover *mover, stream_t stream);
@@ -58,6 +66,12 @@ struct mover_operations {
     void (*free_slab)(struct mover *mover, struct slab slab);
 };
 
+/* How a GPU's framework gets its memory, and so where its figures come from. */
+enum allocator { ALLOCATOR_CACHING, ALLOCATOR_POOL };
+
 /* NULL on failure. Movers last as long as the process. */
 struct mover *mover_for_cpu(uint64_t budget);
-struct mover *mover_for_gpu(int ordinal);
+struct mover *mover_for_gpu(int ordinal, enum allocator allocator);
+
+/* Whether a mover for that device would need none of the framework's figures. */
+bool mover_hears_gpu(int ordinal, enum allocator allocator);

@@ -15,7 +15,7 @@ enum { GROWTH_FRACTION = 128 }; /* of the budget */
 struct cpu_mover {
     struct mover mover;
     uint64_t budget;
-    uint64_t next_trim_at, used_after_trim;
+    uint64_t next_trim_at, used_after_trim, peak;
 };
 
 static void read_usage(struct usage *usage)
@@ -45,15 +45,23 @@ static uint64_t measure(struct mover *mover, struct usage *usage)
         read_usage(usage);
         cpu->used_after_trim = usage->used;
     }
+    uint64_t peak = usage->highest;
+    usage->highest = peak > cpu->peak ? peak : 0;
+    cpu->peak = peak;
     return cpu->budget;
 }
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
 
-static uint64_t overflowed(struct mover *mover)
+static bool is_offloaded(struct mover *mover, uint64_t address, uint64_t bytes)
 {
-    return 0;
+    return false;
+}
+
+static bool wants_flush(struct mover *mover)
+{
+    return false;
 }
 
 static bool is_capturing(struct mover *mover, stream_t stream)
@@ -103,8 +111,8 @@ static void free_slab(struct mover *mover, struct slab slab)
 struct mover *mover_for_cpu(uint64_t budget)
 {
     static const struct mover_operations operations = {
-        measure,    overflowed, is_capturing, copy,      mark,      unmark,
-        has_passed, has_passed, hold_back,    make_slab, free_slab,
+        measure, is_offloaded, wants_flush, is_capturing, copy,      mark,
+        unmark,  has_passed,   has_passed,  hold_back,    make_slab, free_slab,
     };
     struct cpu_mover *cpu = malloc(sizeof *cpu);
     if (!cpu)

@@ -3,64 +3,122 @@
 #include "base/sys.h"
 
 /* As fractions of the limit. */
-enum { FRAGMENTATION_FRACTION = 32, WINDOW_FRACTION = 16, MOST_SURPRISE_FRACTION = 2 };
+enum {
+    FRAGMENTATION_FRACTION = 32,
+    WINDOW_FRACTION = 16,
+    MOST_SURPRISE_FRACTION = 2,
+    MOST_WASTE_FRACTION = 2,
+    LARGE_BURST_FRACTION = 4,
+    ASSUMED_FRACTION = 64,
+    ASSUMED_OF_ROOM = 8, /* this one of what is left of it */
+};
+
+/* A cache that has stayed short of the limit for this many steps is given half of the gap back. */
+enum { STEPS_BETWEEN_REVIEWS = 64 };
 
 /* An operation's output and its workspace, or two gradients, come between two observations. */
 static uint64_t reserve(const struct plan *plan)
 {
     uint64_t largest = max_u64(plan->now.largest, plan->last.largest);
-    return plan->limit / FRAGMENTATION_FRACTION + max_u64(2 * largest, plan->surprise);
+    uint64_t burst = max_u64(plan->now.largest_burst, plan->last.largest_burst);
+    return max_u64(plan->limit / FRAGMENTATION_FRACTION + plan->stranded, plan->waste) +
+           max_u64(largest + max_u64(largest, burst), plan->surprise);
 }
 
-static void learn_from_misses(struct plan *plan, struct usage usage, uint64_t overflowed)
+static void add_waste(struct plan *plan, uint64_t bytes)
 {
-    /* Only a miss that offloading could have prevented says that the reserve was too small. */
-    if (!plan->limit || plan->used + reserve(plan) > plan->limit + plan->leaving)
-        return;
-    if (usage.highest > plan->highest && usage.highest > plan->limit)
-        plan->surprise = max_u64(plan->surprise, minus(usage.highest, plan->used));
-    if (overflowed > plan->overflowed)
-        plan->surprise = reserve(plan) + min_u64(overflowed - plan->overflowed, plan->limit / 16);
-    plan->surprise = min_u64(plan->surprise, plan->limit / MOST_SURPRISE_FRACTION);
+    plan->waste = min_u64(plan->waste + bytes, plan->limit / MOST_WASTE_FRACTION);
 }
 
-void plan_observe(struct plan *plan, struct usage usage, uint64_t limit, uint64_t overflowed)
+void plan_observe(struct plan *plan, struct usage usage, uint64_t limit)
 {
-    learn_from_misses(plan, usage, overflowed);
+    /* Only a jump that offloading could have made room for says that the reserve was too small. */
+    if (plan->limit && plan->used + reserve(plan) <= plan->limit + plan->leaving &&
+        usage.highest > plan->limit)
+        plan->surprise = min_u64(max_u64(plan->surprise, usage.highest - plan->used),
+                                 plan->limit / MOST_SURPRISE_FRACTION);
     plan->limit = limit;
+    if (usage.missed > plan->missed) {
+        plan->now.missed += usage.missed - plan->missed;
+        add_waste(plan, minus(usage.stranded_at_miss, plan->waste));
+    }
+    plan->missed = usage.missed;
     plan->used = usage.used;
-    plan->highest = usage.highest;
-    plan->overflowed = overflowed;
+    plan->assumed = 0;
+    plan->stranded = usage.stranded;
+    plan->now.reserved = max_u64(plan->now.reserved, usage.reserved);
     plan->now.demand = max_u64(plan->now.demand, usage.used + plan->away);
+}
+
+bool plan_assume(struct plan *plan, uint64_t bytes)
+{
+    uint64_t room = minus(plan->limit, plan->used + reserve(plan));
+    if (plan->assumed + bytes > max_u64(plan->limit / ASSUMED_FRACTION, room / ASSUMED_OF_ROOM))
+        return false;
+    plan->assumed += bytes;
+    plan->used += bytes;
+    return true;
+}
+
+/* Segments of the wrong size or stream are idle, not stranded, and show only as repeated misses. */
+static void review_waste(struct plan *plan)
+{
+    if (plan->now.missed && plan->last.missed)
+        add_waste(plan, plan->now.missed);
+    else if (++plan->steps % STEPS_BETWEEN_REVIEWS == 0 && !plan->now.missed)
+        plan->waste = minus(plan->waste, minus(plan->limit, plan->now.reserved) / 2);
+}
+
+static void begin_step(struct plan *plan)
+{
+    if (plan->using_saved) { /* a forward that no backward followed says nothing about the next */
+        review_waste(plan);
+        plan->last = plan->now;
+    }
+    plan->now.base = plan->now.demand = plan->used + plan->away;
+    plan->now.largest = plan->now.largest_burst = plan->now.saved = plan->now.saves = 0;
+    plan->now.missed = plan->now.reserved = 0;
+    plan->surprise -= plan->surprise / 256;
 }
 
 bool plan_save(struct plan *plan, uint64_t bytes, bool alone)
 {
     /* Checkpointing saves again during backward, which is not a new step. */
     bool begins = alone || (plan->using_saved && plan->away + plan->leaving == 0);
-    if (begins) {
-        if (plan->using_saved) /* a forward that no backward followed says nothing about the next */
-            plan->last = plan->now;
-        plan->now.base = plan->now.demand = plan->used + plan->away;
-        plan->now.largest = plan->now.saved = plan->now.saves = 0;
-        plan->surprise -= plan->surprise / 256;
-    }
+    if (begins)
+        begin_step(plan);
+    bool same_burst = plan->sees_bursts && !begins && plan->level_at_save == plan->used + plan->away;
+    plan->burst = same_burst ? plan->burst + bytes : bytes;
+    plan->level_at_save = plan->used + plan->away;
     plan->using_saved = false;
     plan->now.saved += bytes;
     plan->now.largest = max_u64(plan->now.largest, bytes);
+    plan->now.largest_burst = max_u64(plan->now.largest_burst, plan->burst);
     if (plan->now.saves < PLAN_REMEMBERED_SAVES)
         plan->now.saved_by[plan->now.saves++] = plan->now.saved;
     return begins;
 }
 
-/* The last step's growth, scaled by how this step's tensors compare so far. */
-static uint64_t expected_demand(const struct plan *plan)
+/* How this step's tensors compare with the last one's so far; 0 if that is not known. */
+static double scale(const struct plan *plan)
 {
     uint32_t saves = (uint32_t)min_u64(plan->now.saves, plan->last.saves);
-    if (saves == 0)
-        return 0;
-    double scale = (double)plan->now.saved_by[saves - 1] / (double)plan->last.saved_by[saves - 1];
-    return plan->now.base + (uint64_t)(scale * (double)minus(plan->last.demand, plan->last.base));
+    return saves ? (double)plan->now.saved_by[saves - 1] / (double)plan->last.saved_by[saves - 1]
+                 : 0;
+}
+
+static uint64_t expected_demand(const struct plan *plan)
+{
+    uint64_t growth = minus(plan->last.demand, plan->last.base);
+    return scale(plan) > 0 ? plan->now.base + (uint64_t)(scale(plan) * (double)growth) : 0;
+}
+
+/* It would come back at once, or could not come back whole. */
+bool plan_keeps_burst(const struct plan *plan)
+{
+    uint64_t to_come = minus((uint64_t)(scale(plan) * (double)plan->last.saved), plan->now.saved);
+    return plan->burst > plan->now.largest && plan->burst > plan->limit / LARGE_BURST_FRACTION &&
+           (plan->burst > plan->limit || to_come < plan->burst / LARGE_BURST_FRACTION);
 }
 
 static uint64_t excess(const struct plan *plan, uint64_t used)

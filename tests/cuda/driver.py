@@ -1,6 +1,7 @@
 """The driver through ctypes, as programs that allocate the way each framework does."""
 
 import ctypes
+import os
 import shutil
 from pathlib import Path
 
@@ -85,7 +86,7 @@ class Caller:
     """Calls the driver from a library of the given name."""
 
     def __init__(self, path):
-        copy = Path("site", path).resolve()
+        copy = self.library = Path("site", path).resolve()
         copy.parent.mkdir(parents=True, exist_ok=True)
         if not copy.exists():
             shutil.copy(Path(__file__).parent / "libvia.so", copy)
@@ -110,18 +111,17 @@ class Caller:
 
 
 class CachingAllocator(Caller):
-    """PyTorch's and CuPy's: keeps what is freed, and flushes it before each retry."""
+    """CuPy's: keeps what is freed, and flushes it before each of two retries."""
 
-    def __init__(self, path="torch/lib/libc10_cuda.so", retries=1):
-        super().__init__(path)
-        self.retries = retries
+    def __init__(self):
+        super().__init__("cupy_backends/cuda/api/runtime.cpython-311.so")
         self.live, self.cached = {}, {}
 
     def allocate(self, size):
         address = next((at for at, cached in self.cached.items() if cached == size), None)
         self.cached.pop(address, None)
         address = address or self.malloc(size)
-        for _ in range(self.retries):
+        for _ in range(2):
             if not address:
                 self.flush()
                 address = self.malloc(size)
@@ -138,62 +138,28 @@ class CachingAllocator(Caller):
             call("cuMemFree_v2", self.cached.popitem()[0])
 
 
-class ExpandableSegment(Caller):
-    """PyTorch's: pages come in batches, and a batch that fails is undone and tried once more."""
-
-    PAGE = 20 * MIB
-
-    def __init__(self, handle_types):
-        super().__init__("torch/lib/libc10_cuda.so")
-        self.properties = device_properties(handle_types=handle_types, rdma=1)
-        self.start = get("cuMemAddressReserve", 50 * self.PAGE, 0, 0, 0)
-        self.handles = []
-
-    def batch(self, pages):
-        handles = []
-        for _ in range(pages):
-            handle = self.attempt("cuMemCreate", self.PAGE, self.properties, 0)
-            if not handle:
-                for made in handles:
-                    call("cuMemRelease", made)
-                return None
-            handles.append(handle)
-        return handles
-
-    def grow(self, pages):
-        handles = self.batch(pages) or self.batch(pages)
-        if not handles:
-            raise MemoryError
-        address = self.start + len(self.handles) * self.PAGE
-        for handle in handles:
-            call("cuMemMap", self.start + len(self.handles) * self.PAGE, self.PAGE, 0, handle, 0)
-            self.handles.append(handle)
-        grant(address, pages * self.PAGE)
-        return address
-
-    def clear(self):
-        while self.handles:
-            handle = self.handles.pop()
-            call("cuMemUnmap", self.start + len(self.handles) * self.PAGE, self.PAGE)
-            call("cuMemRelease", handle)
-
-
 class RegionAllocator(Caller):
-    """TensorFlow's and JAX's: takes regions up to a ceiling, and shrinks one that is refused."""
+    """XLA's, which TensorFlow shares: takes regions up to a ceiling, and shrinks one that is refused.
 
-    def __init__(self, path, ceiling, growth=False):
+    Tensors go into the smallest gap that holds them, at its low end.
+    """
+
+    def __init__(self, path, ceiling, growth):
         super().__init__(path)
         self.left = int(ceiling(*self.memory_info()))
         self.next_region = 2 * MIB if growth else self.left
         self.gaps = []
+
+    def take_region(self, size):
+        return self.malloc(size)
 
     def extend(self, size):
         if size > self.left:
             return
         while self.next_region < size:
             self.next_region *= 2
-        region = min(self.next_region, self.left)
-        while not (address := self.malloc(region)):
+        region = min(self.next_region, self.left) // 256 * 256
+        while not (address := self.take_region(region)):
             region = int(region * 0.9) // 256 * 256
             if region < size:
                 return
@@ -211,11 +177,41 @@ class RegionAllocator(Caller):
         raise MemoryError
 
 
-def tensorflow(**options):
-    library_path = "tensorflow/libtensorflow_framework.so.2"
-    return RegionAllocator(library_path, lambda free, _: free - 50 * MIB, **options)
+class Jax(RegionAllocator):
+    """JAX 0.11's: every region is one handle, and a pool that is preallocated must be one region."""
+
+    PAGE = 2 * MIB
+    DESCRIPTOR_AND_FABRIC = 1 | 8
+
+    def __init__(self):
+        self.preallocates = os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") != "false"
+        fraction = float(os.environ.get("XLA_CLIENT_MEM_FRACTION", "0.75"))
+        path = "jax_plugins/xla_cuda13/xla_cuda_plugin.so"
+        super().__init__(path, lambda _, total: total * fraction, growth=not self.preallocates)
+        self.regions = []
+
+    def take_region(self, size):
+        size = -(-size // self.PAGE) * self.PAGE
+        properties = device_properties(handle_types=self.DESCRIPTOR_AND_FABRIC, rdma=1)
+        handle = self.attempt("cuMemCreate", size, properties, 0)
+        if not handle:
+            return None
+        if self.preallocates and self.regions:
+            os.abort()
+        address = get("cuMemAddressReserve", size, self.PAGE, 0, 0)
+        call("cuMemMap", address, size, 0, handle, 0)
+        grant(address, size)
+        self.regions.append((address, size, handle))
+        return address
+
+    def close(self):
+        for address, size, handle in self.regions:
+            call("cuMemUnmap", address, size)
+            call("cuMemRelease", handle)
+            call("cuMemAddressFree", address, size)
 
 
-def jax(**options):
-    library_path = "jax_plugins/xla_cuda12/xla_cuda_plugin.so"
-    return RegionAllocator(library_path, lambda _, total: total * 0.75, **options)
+def tensorflow():
+    growth = os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH") == "true"
+    path = "tensorflow/libtensorflow_framework.so.2"
+    return RegionAllocator(path, lambda free, _: free - 50 * MIB, growth)

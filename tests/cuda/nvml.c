@@ -88,7 +88,7 @@ ALSO_EXPORTED(nvmlInit, nvmlInit_v2())
 ALSO_EXPORTED(nvmlDeviceGetNvLinkRemoteDeviceType, NVML_ERROR_NOT_SUPPORTED)
 ALSO_EXPORTED(nvmlDeviceGetNvLinkRemotePciInfo_v2, NVML_ERROR_NOT_SUPPORTED)
 ALSO_EXPORTED(nvmlSystemGetCudaDriverVersion_v2, NVML_ERROR_NOT_SUPPORTED)
-ALSO_EXPORTED(nvmlDeviceGetGpuFabricInfoV, NVML_ERROR_NOT_SUPPORTED)
+ALSO_EXPORTED(nvmlDeviceGetGpuFabricInfoV, NVML_SUCCESS) /* its state stays "not supported" */
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned room)
 {

@@ -35,11 +35,11 @@ def runs_out(allocate, *arguments):
 
 
 def fits():
-    torch = driver.CachingAllocator()
+    cache = driver.CachingAllocator()
     for size in (512, 3 * MIB, 200 * MIB):
-        exercise(torch.allocate(size), size)
-    assert (pinned(), torch.refusals) == (0, 0)
-    assert torch.memory_info() == (256 * MIB - on_device(), 256 * MIB)
+        exercise(cache.allocate(size), size)
+    assert (pinned(), cache.refusals) == (0, 0)
+    assert cache.memory_info() == (256 * MIB - on_device(), 256 * MIB)
 
 
 def one_large_block(expected_on_device):
@@ -88,8 +88,8 @@ def stream_ordered(suffix):
     assert pinned() == 0, "and it does not linger"
 
 
-def flushes_first(path, retries):
-    cache = driver.CachingAllocator(path, int(retries))
+def flushes_first():
+    cache = driver.CachingAllocator()
     cache.free(cache.allocate(150 * MIB))
     exercise(cache.allocate(160 * MIB), 160 * MIB)
     assert (pinned(), cache.refusals) == (0, 1)
@@ -105,18 +105,20 @@ def never_refused(path):
     assert pinned() > 0
 
 
-def graph_capture():
-    torch = driver.CachingAllocator()
-    torch.allocate(200 * MIB)
+def graph_capture(begin):
+    """A framework does not retry there."""
+    cache = driver.CachingAllocator()
+    cache.allocate(200 * MIB)
     stream = get("cuStreamCreate", 1)
-    call("cuStreamBeginCapture_v2", stream, 0)
+    call(begin, stream, 0, 0, 0, 0)
     mode = ctypes.c_int(2)  # relaxed, as PyTorch makes it for the call
     call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
-    assert torch.malloc(100 * MIB)
+    assert cache.malloc(100 * MIB)
     call("cuThreadExchangeStreamCaptureMode", ctypes.byref(mode))
     assert mode.value == 2
-    call("cuStreamEndCapture", stream, ctypes.byref(driver.U64()))
-    assert torch.malloc(100 * MIB) is None
+    end = "cuStreamEndCaptureToCig" if "Cig" in begin else "cuStreamEndCapture"
+    call(end, stream, ctypes.byref(driver.U64()))
+    assert cache.malloc(100 * MIB) is None
 
 
 def freed_during_a_capture():
@@ -180,8 +182,8 @@ def import_outline_of_cupy():
 def fork_while_pressure_is_announced():
     """With --gpu 8M. Overspill's thread is kept waiting for the interpreter's lock."""
     import_outline_of_cupy()
-    cache = driver.CachingAllocator("cupy/cuda/memory.so")
-    cache.via = ctypes.PyDLL("site/cupy/cuda/memory.so").via
+    cache = driver.CachingAllocator()
+    cache.via = ctypes.PyDLL(cache.library).via
     pause = ctypes.PyDLL(None).usleep
     sys.setswitchinterval(100)
     cache.allocate(16 * MIB)
@@ -192,23 +194,14 @@ def fork_while_pressure_is_announced():
     assert os.wait()[1] == 0
 
 
-def expandable(handle_types):
-    segment = driver.ExpandableSegment(int(handle_types))
-    for _ in range(2):
-        segment.grow(8)
-        assert pinned() == 0
-        before = segment.refusals
-        segment.grow(7)
-        segment.grow(2)
-        assert segment.refusals == before + 2
-        exercise(segment.start, 17 * segment.PAGE)
-        assert on_device() >= 220 * MIB
-        segment.clear()
-        assert on_device() + pinned() == 0
-
-
-def expandable_runs_out():
-    assert runs_out(driver.ExpandableSegment(0).grow, 15)
+def exported_handles():
+    """With --gpu 8M. Another process would get only the head of a split handle."""
+    properties, descriptor = driver.device_properties(handle_types=1), ctypes.byref(ctypes.c_int())
+    split = get("cuMemCreate", 16 * MIB, properties, 0)
+    assert (on_device(), pinned()) == (8 * MIB, 8 * MIB)
+    assert status("cuMemExportToShareableHandle", descriptor, split, 1, 0) != 0
+    whole = get("cuMemCreate", 16 * MIB, properties, 0)
+    call("cuMemExportToShareableHandle", descriptor, whole, 1, 0)
 
 
 def handles_live_until_unmapped():
@@ -228,7 +221,13 @@ def handles_live_until_unmapped():
 
 
 def headroom():
-    for _ in range(40):
+    """It is kept once the job has overflowed, and not before."""
+    blocks = [malloc(8 * MIB) for _ in range(32)]
+    assert (on_device(), pinned()) == (256 * MIB, 0)
+    malloc(8 * MIB)
+    for address in blocks[:8]:
+        call("cuMemFree_v2", address)
+    for _ in range(8):
         malloc(8 * MIB)
     before = pinned()
     assert before > 0 and 256 * MIB - on_device() >= 32 * MIB
@@ -247,39 +246,51 @@ def nccl_stays_on_the_device():
     assert (on_device(), pinned()) == (80 * MIB, 0)
 
 
-def regions(framework, percent, growth=""):
+def regions(framework, percent):
     """On a device of 2 GiB; only the end of each tensor is touched."""
-    allocator = getattr(driver, framework)(growth=bool(growth))
+    allocator = getattr(driver, framework)()
     for _ in range(int(percent)):
         exercise(allocator.allocate(20 * MIB) + 19 * MIB, MIB)
-    assert (counter("host_traffic") > 0) == (pinned() > 0) == (int(percent) > 100)
-    assert pinned() <= 1024 * MIB
+    assert (counter("host_traffic") > 0) == (int(percent) > 100)
+    assert on_device() <= 2048 * MIB - 96 * MIB, "the driver keeps its headroom"
+    if not getattr(allocator, "preallocates", False):
+        assert (pinned() > 0) == (int(percent) > 100) and pinned() <= 1024 * MIB
+
+
+def one_region(head, most_pinned):
+    jax = driver.Jax()
+    exercise(jax.allocate(int(head) * MIB), int(head) * MIB)
+    assert (on_device(), counter("host_traffic"), jax.refusals) == (int(head) * MIB, 0, 0)
+    assert int(most_pinned) * MIB - 4 * MIB <= pinned() <= int(most_pinned) * MIB
+    assert runs_out(lambda: [jax.allocate(MIB) for _ in range(int(most_pinned) + 1)])
+    jax.close()
+    assert counter("object_count") == 0
 
 
 def one_array_past_the_limit():
-    exercise(driver.jax().allocate(300 * MIB), 300 * MIB)
+    exercise(driver.Jax().allocate(300 * MIB), 300 * MIB)
 
 
 def memory_info():
     """With --gpu 100M."""
-    torch = driver.CachingAllocator()
-    assert torch.memory_info() == (100 * MIB, 256 * MIB)
-    address = torch.allocate(60 * MIB)
-    assert torch.memory_info() == (40 * MIB, 256 * MIB)
-    torch.allocate(100 * MIB)
-    assert torch.memory_info() == (4 * MIB, 256 * MIB)
+    cache = driver.CachingAllocator()
+    assert cache.memory_info() == (100 * MIB, 100 * MIB)
+    address = cache.allocate(60 * MIB)
+    assert cache.memory_info() == (40 * MIB, 100 * MIB)
+    cache.allocate(100 * MIB)
+    assert cache.memory_info() == (4 * MIB, 100 * MIB)
     call("cuMemFree_v2", address)
-    assert torch.memory_info() == (60 * MIB, 256 * MIB)
+    assert cache.memory_info() == (60 * MIB, 100 * MIB)
 
 
 def runs_out_at(least, most):
-    torch = driver.CachingAllocator()
-    while not runs_out(torch.allocate, 8 * MIB):
+    cache = driver.CachingAllocator()
+    while not runs_out(cache.allocate, 8 * MIB):
         pass
-    assert int(least) * MIB <= sum(torch.live.values()) <= int(most) * MIB, len(torch.live)
-    torch.free(next(reversed(torch.live)))
-    torch.flush()
-    exercise(torch.allocate(8 * MIB), 8 * MIB)
+    assert int(least) * MIB <= sum(cache.live.values()) <= int(most) * MIB, len(cache.live)
+    cache.free(next(reversed(cache.live)))
+    cache.flush()
+    exercise(cache.allocate(8 * MIB), 8 * MIB)
 
 
 def managed_memory_passes_through():
@@ -366,8 +377,9 @@ def survives_a_failure():
         exercise(address + size * MIB - MIB, MIB)
         exercise(address, MIB)
         call("cuMemFree_v2", address)
-    assert counter("object_count") == 0
     assert Caller("any.so").memory_info()[0] == 64 * MIB
+    call("cuDevicePrimaryCtxReset_v2", 0)  # which ends the keeping of spare host memory
+    assert counter("object_count") == 0
 
 
 def makes_room_in_ram():
@@ -389,25 +401,12 @@ def is_paged(expected):
     assert (libc.calloc(driver.U64(64 * MIB), driver.U64(1)) % (2 * MIB) == 0) == bool(expected)
 
 
-def cache_is_flushed(framework):
-    """The framework's own functions are replaced by a model's, as it has no GPU to use."""
-    if framework == "torch":
-        import torch
-
-        cache = driver.CachingAllocator()
-        torch.cuda.is_initialized = lambda: True
-        torch.cuda.empty_cache = cache.flush
-        torch.cuda.memory_snapshot = lambda: [
-            {"address": at, "active_size": size * busy, "blocks": [{"size": size, "state": state}]}
-            for segments, busy, state in [(cache.live, 1, "active"), (cache.cached, 0, "inactive")]
-            for at, size in segments.items()
-        ]
-    else:
-        cupy = import_outline_of_cupy()
-        cache = driver.CachingAllocator("cupy_backends/cuda/api/runtime.so", 2)
-        cache.free_bytes = lambda: sum(cache.cached.values())
-        cache.free_all_blocks = cache.flush
-        cupy.get_default_memory_pool = lambda: cache
+def cupys_cache_is_flushed():
+    cupy = import_outline_of_cupy()
+    cache = driver.CachingAllocator()
+    cache.free_bytes = lambda: sum(cache.cached.values())
+    cache.free_all_blocks = cache.flush
+    cupy.get_default_memory_pool = lambda: cache
 
     def work(seconds, until=lambda: False):
         end = time.monotonic() + seconds

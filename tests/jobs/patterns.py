@@ -153,24 +153,6 @@ def batch_too_large(mended):
     optimizer.step()
 
 
-def changing_lengths(mended):
-    from caching_allocator import OnSimulatedGpu
-
-    model = nn.Sequential(nn.Linear(16, 16), nn.GELU(), nn.Linear(16, 16))
-    optimizer = torch.optim.SGD(model.parameters(), 1e-4)
-    lengths = numpy.random.default_rng(0).integers(64, 2048, 40)
-    kept = []
-    with OnSimulatedGpu(times_larger=256):
-        for step, length in enumerate(sorted(lengths[:25]) + list(lengths[25:])):
-            batch = torch.randn(2048 if mended else length, 16)
-            if step % 2:
-                with torch.no_grad():
-                    kept.append(model(batch).mean(0))
-            else:
-                model(batch).mean().backward()
-                optimizer.step()
-
-
 class Blanks:
     def __len__(self):
         return 24

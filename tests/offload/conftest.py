@@ -39,7 +39,7 @@ class Forced:
         return sum(getattr(lane.figures(), figure) for lane in self.offload.active_lanes())
 
     def stashes(self):
-        return [stash for lane in self.offload.active_lanes() for stash in lane.by_item.values()]
+        return [ref() for lane in self.offload.active_lanes() for ref in lane.by_item.values()]
 
     def check(self, function):
         """`function(flush)` gives the same bits with and without. Returns the bytes fetched."""

@@ -1,13 +1,9 @@
 """Whole jobs for test_jobs.py: `jobs.py NAME [ARGUMENT...]`."""
 
 import contextlib
-import ctypes
 import hashlib
 import resource
 import sys
-import time
-import types
-import weakref
 
 import torch
 from torch import nn
@@ -73,140 +69,6 @@ def distributed(rank):
 
         assert forced.check(run) > 0
     torch.distributed.destroy_process_group()
-
-
-def use_simulated_gpu():
-    """Has the adapter under `overspill run` take CPU tensors for the simulated device's."""
-    import driver
-    from overspill import _activate, _devices
-
-    driver.use_device()
-
-    class Simulated(_devices.Device):
-        """Its figures are the test's to give."""
-
-        used = 0
-        relocated = ()
-
-        def open_lane(self, engine):
-            return engine.lane_open_gpu(0)
-
-        def usage(self):
-            lane = _activate.offload.active_lanes()[0]
-            here = sum(stash.size for stash in lane.by_item.values() if stash.storage is not None)
-            used = self.used + here - sum(self.relocated)
-            return used, used, 0
-
-        def host_backed_storage(self, engine, size):
-            address = engine.allocate_host_backed(0, size)
-            memory = (ctypes.c_char * size).from_address(address)
-            weakref.finalize(memory, engine.free_host_backed, address)
-            self.relocated += (size,)
-            return torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
-
-    device = Simulated()
-    _activate.offload.find_device = lambda _: device
-    return driver, device, _activate.offload
-
-
-def overflow_once(driver, offload):
-    cache = driver.CachingAllocator()
-    cache.free(cache.allocate(300 * MIB))
-    cache.flush()
-    while not offload.installed:
-        time.sleep(0.01)
-
-
-def pressure_mid_run(*wanted):
-    """With --gpu 32M, and 48 MiB of activations."""
-    if wanted:
-        driver, _, offload = use_simulated_gpu()
-    original = nn.Module.__call__
-    model = deep_model(64, 24)
-    optimizer = torch.optim.SGD(model.parameters(), 0.1)
-    for step in range(12):
-        if step == 3 and wanted:
-            assert nn.Module.__call__ is original, "a job that fits has no hooks"
-            overflow_once(driver, offload)
-        model(torch.rand(8192, 64)).square().mean().backward()
-        optimizer.step()
-    print(digest(model.parameters()))
-
-
-def fine_tune(excess=None):
-    """With --gpu 64M: 16 MiB each of frozen weights and of the state of the others."""
-    model = deep_model(1024, 6)
-    model[:8].requires_grad_(False)
-    optimizer = torch.optim.AdamW(p for p in model.parameters() if p.requires_grad)
-    shared, storage = model[0].weight.detach(), model[2].weight.untyped_storage()
-    if excess:
-        driver, device, offload = use_simulated_gpu()
-        device.used = (64 + int(excess)) * MIB
-        overflow_once(driver, offload)
-    for _ in range(3):
-        model(torch.rand(4, 1024)).sum().backward()
-        optimizer.step()
-    print(digest(model.parameters()))
-    if excess:
-        state = [tensor for s in optimizer.state.values() for tensor in s.values()]
-        for group in (state, model[:8].parameters(), model[8:].parameters()):
-            print(sum(offload.engine.is_host_backed(t.data_ptr(), 1) for t in group))
-        assert shared.data_ptr() == model[0].weight.data_ptr()
-        assert storage.data_ptr() == model[2].weight.data_ptr()
-
-
-def finder(name):
-    """With --gpu 100M. Each sample takes 10 MiB of the simulated device."""
-    import driver
-
-    driver.use_device()
-    cache = driver.CachingAllocator()
-
-    def step(batch_size):
-        try:
-            cache.free(cache.allocate(batch_size * 10 * MIB))
-        except MemoryError:
-            raise torch.cuda.OutOfMemoryError("CUDA out of memory.") from None
-        return batch_size
-
-    if name == "accelerate":
-        from accelerate import find_executable_batch_size
-
-        print(find_executable_batch_size(starting_batch_size=64)(step)())
-        assert find_executable_batch_size(lambda batch_size: step(20 * batch_size), 2)() == 20
-    elif name == "lightning":
-        print(lightning_finder(step))
-    else:
-        from ultralytics.utils.autobatch import autobatch
-
-        weight = types.SimpleNamespace(device=torch.device("cuda", 0))
-        print(autobatch(types.SimpleNamespace(parameters=lambda: iter([weight]), step=step)))
-    step(40)  # and afterwards the job may spill again
-
-
-def lightning_finder(step):
-    import lightning
-    from lightning.pytorch.tuner import Tuner
-
-    class Model(lightning.LightningModule):
-        def __init__(self):
-            super().__init__()
-            self.layer, self.batch_size = nn.Linear(1, 1), 2
-
-        def training_step(self, batch):
-            step(len(batch))
-            return self.layer(batch).sum()
-
-        def train_dataloader(self):
-            return torch.utils.data.DataLoader(torch.ones(1000, 1), self.batch_size)
-
-        def configure_optimizers(self):
-            return torch.optim.SGD(self.parameters(), 0.1)
-
-    trainer = lightning.Trainer(
-        accelerator="cpu", logger=False, enable_progress_bar=False, max_epochs=1
-    )
-    return Tuner(trainer).scale_batch_size(Model(), max_trials=6)
 
 
 def notebook():

@@ -1,8 +1,5 @@
 """What the adapter asks of PyTorch's CUDA side, with stand-ins where that needs a GPU."""
 
-import contextlib
-import types
-
 import pytest
 import torch
 
@@ -20,18 +17,7 @@ def test_an_allocator_without_figures_is_left_alone(forced, monkeypatch, capsys)
     assert "allocator does not say" in capsys.readouterr().err
 
 
-def test_host_memory_that_cannot_become_a_tensor_is_freed(monkeypatch):
-    from overspill import _devices
-
-    asked, freed = [], []
-    engine = types.SimpleNamespace(allocate_host_backed=max, free_host_backed=freed.append)
-    monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
-    monkeypatch.setattr(torch, "as_tensor", lambda _, device: refuse(asked.append(device)))
-    assert _devices.Gpu(1).host_backed_storage(engine, 4096) is None
-    assert (asked, freed) == ([torch.device("cuda", 1)], [4096])
-
-
-@pytest.mark.parametrize(("stream", "expected"), [(None, []), ("side", ["side"])])
+@pytest.mark.parametrize(("stream", "expected"), [(0, []), (7, [7])])
 def test_the_allocator_hears_of_a_use_on_another_stream(forced, monkeypatch, stream, expected):
     lent = []
     with forced():

@@ -6,29 +6,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MIB, ROOT
+from harness import BUILD, ROOT
 
 JOBS = [sys.executable, Path(__file__).with_name("jobs.py")]
 PACKAGE = BUILD / "lib" / "overspill" / "python"
 WITHOUT_LAUNCHER = {**os.environ, "PYTHONPATH": f"{PACKAGE}:{ROOT / 'tests'}"}
 
-# Ultralytics' function in outline: it aims at a fraction of the card, and tries some sizes.
-AUTOBATCH = """
-def autobatch(model, imgsz=640, fraction=0.60, batch_size=16, max_num_obj=1):
-    try:
-        return model.step(32)
-    except RuntimeError:
-        return int(256 * fraction / 10)
-"""
-
 
 def alone(*command):
     return subprocess.run(command, env=WITHOUT_LAUNCHER, capture_output=True, text=True, check=True)
-
-
-def on_gpu(gpu, budget, *arguments):
-    env = {"PYTHONPATH": gpu.prefix / "simulator"}
-    return gpu.run(*JOBS, *arguments, ram="8G", flags=["--gpu", budget], env=env).succeeded()
 
 
 @pytest.mark.slow
@@ -61,32 +47,6 @@ def test_ddp_and_fsdp(tmp_path):
     finally:
         for rank in ranks:
             rank.kill()
-
-
-@pytest.mark.slow
-def test_offloading_starts_with_the_first_overflow(gpu):
-    result = on_gpu(gpu, "32M", "pressure_mid_run", "yes")
-    assert result.stdout == alone(*JOBS, "pressure_mid_run").stdout
-    assert 9 * 16 * MIB <= result.size("offloaded") <= 9 * 28 * MIB
-    assert "s before spilling began, and takes" in result.stderr
-
-
-@pytest.mark.slow
-def test_optimizer_state_moves_first_and_then_frozen_weights(gpu):
-    expected = alone(*JOBS, "fine_tune").stdout.strip()
-    for excess, moved in [("-8", "0 0 0"), ("8", "3 0 0"), ("40", "4 2 0")]:
-        result = on_gpu(gpu, "64M", "fine_tune", excess)
-        assert result.stdout.split() == [expected, *moved.split()]
-    assert "activations are not enough; moved 24 MiB" in result.stderr
-
-
-@pytest.mark.parametrize("name", ["accelerate", "lightning", "ultralytics"])
-@pytest.mark.slow
-def test_batch_size_finders_meet_the_real_limit(gpu, name):
-    outline = gpu.prefix / "simulator" / "ultralytics" / "utils" / "autobatch.py"
-    outline.parent.mkdir(parents=True, exist_ok=True)
-    outline.write_text(AUTOBATCH)
-    assert 6 <= int(on_gpu(gpu, "100M", "finder", name).stdout.split()[-1]) <= 10
 
 
 def test_a_notebook_kernel_gets_everything(overspill):

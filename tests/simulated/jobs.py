@@ -63,6 +63,13 @@ def lengths(batch=65536):
 
 
 @job
+def growing(batch=16384):
+    """Each batch is longer than the last, so that no cached block will do for it."""
+    model, data = stack(32, 2).cuda(), torch.rand(1, 32).cuda()
+    return training(model, lambda n: model(data.repeat((n + 6) * batch // 2, 1)).square().mean())
+
+
+@job
 def outlier(batch=16384):
     """It fits, but for its third step."""
     model, data = stack(32, 48).cuda(), torch.rand(4 * batch, 32).cuda()

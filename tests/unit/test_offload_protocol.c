@@ -66,6 +66,7 @@ static void obey(CUstream stream)
     struct item *item = NULL;
     for (enum order order; (order = lane_next(lane, stream, &item));) {
         struct tensor *tensor = tensors;
+        CHECK(order != ORDER_FLUSH);
         while (tensor->item != item)
             tensor++;
         if (order == ORDER_DROP)
@@ -80,7 +81,7 @@ static void obey(CUstream stream)
 static void observe(void)
 {
     sim_tick();
-    lane_observe(lane, (struct usage){used, used, most_used}, false);
+    lane_observe(lane, (struct usage){.used = used, .reserved = used}, false);
 }
 
 /* What a job does to hand a tensor from one stream to another. */
@@ -156,7 +157,7 @@ static void start(const char *pin_limit, uint64_t ram)
     OK(cuStreamCreate(&side, CU_STREAM_NON_BLOCKING));
     OK(cuMemAlloc_v2(&sums[0], 8));
     OK(cuMemAlloc_v2(&sums[1], 8));
-    CHECK((lane = lane_open(mover_for_gpu(0))));
+    CHECK((lane = lane_open(mover_for_gpu(0, ALLOCATOR_CACHING))));
 }
 
 static void train(void)
@@ -239,7 +240,7 @@ static void first_saved_is_first_used(void)
 
 static void press(CUstream stream)
 {
-    lane_observe(lane, (struct usage){2 * BUDGET, 2 * BUDGET, 2 * BUDGET}, true);
+    lane_observe(lane, (struct usage){.used = 2 * BUDGET, .reserved = 2 * BUDGET}, true);
     obey(stream);
 }
 
@@ -249,9 +250,11 @@ static void beside_a_graph_capture(void)
     CUgraph graph = NULL;
     start("4096", 64 * GIB);
     OK(cuStreamCreate(&blocking, 0));
-    for (size_t i = 0; i < 2; i++)
-        tensors[i] =
-            (struct tensor){allocate(), BLOCK_BYTES, 0, lane_save(lane, BLOCK_BYTES, NULL), false};
+    for (size_t i = 0; i < 2; i++) {
+        tensors[i] = (struct tensor){.address = allocate(), .bytes = BLOCK_BYTES};
+        observe();
+        tensors[i].item = lane_save(lane, BLOCK_BYTES, NULL);
+    }
     OK(cuStreamBeginCapture(blocking));
     press(NULL); /* the legacy stream must not be touched now */
     OK(lane_use(lane, tensors[0].item, blocking));

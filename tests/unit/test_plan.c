@@ -20,7 +20,7 @@ static struct outcome step(uint64_t tensor_bytes, uint64_t weights)
     plan.away = 0;
     for (int save = 0; save < 100; save++) {
         uint64_t saved = (uint64_t)(save + 1) * tensor_bytes;
-        plan_observe(&plan, (struct usage){.used = weights + saved - plan.away}, LIMIT, 0);
+        plan_observe(&plan, (struct usage){.used = weights + saved - plan.away}, LIMIT);
         plan_save(&plan, tensor_bytes, save == 0);
         while (plan_wants_more(&plan, true) && plan.away + tensor_bytes < saved) {
             outcome.began_at = outcome.began_at < 0 ? save : outcome.began_at;

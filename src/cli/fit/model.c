@@ -21,7 +21,8 @@ void model_add(struct fit_model *model, const struct profile *profile, const str
     struct measurement *probe = &model->probes[model->count++];
     uint64_t kinds[HOLDING_KINDS];
     /* What a probe that spilled had put aside. */
-    uint64_t aside = model->is_gpu ? profile->totals.most_offloaded : profile->totals.code_dropped;
+    uint64_t aside =
+        model->is_gpu ? profile_left_out(profile, memory) : profile->totals.code_dropped;
     *probe = (struct measurement){.batch = batch, .unspillable = memory_kinds(memory, kinds)};
     probe->lasting = kinds[HOLDING_WEIGHTS] + kinds[HOLDING_OPTIMIZER_STATE];
     for (const struct span *span = memory->steps; span < memory->steps + memory->step_count;

@@ -159,12 +159,18 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
             say("activations are not enough; moved %s of optimizer state and frozen weights to RAM",
                 SIZE_TEXT(figures[0]));
         break;
+    case NOTICE_MADE_HEADROOM:
+        if (!quiet)
+            say("moved %s of weights and state to RAM, so that the driver has room for kernels",
+                SIZE_TEXT(figures[0]));
+        break;
     case NOTICE_STEP_TIME:
         if (!quiet)
             say("a step took %.3g s before spilling began, and takes %.3g s now",
                 (double)figures[0] / SECOND, (double)figures[1] / SECOND);
         break;
     case NOTICE_OWN_CEILING:
+    case NOTICE_NO_HEADROOM:
     case NOTICE_CUDA_NOT_PAGED:
         break;
     default:
@@ -190,6 +196,11 @@ void messages_after_failure(void)
         say("if the job ran out of GPU memory: TensorFlow and JAX keep to a ceiling of their own, "
             "and overflow only if you give --overflow or --gpu; try --overflow %s",
             SIZE_OPTION(min_u64(ceiling->figures.value[0], job->settings.overflow)));
+    const struct notice *full = &job->record.notices[NOTICE_NO_HEADROOM];
+    if (full->posted && !job->record.notices[NOTICE_GPU_EXHAUSTED].posted)
+        say("if the job failed in a CUDA library or a kernel launch: it had filled the GPU, where "
+            "the driver needs room to load kernels; try --gpu %" PRIu64 "M",
+            full->figures.value[0] / MIB);
 }
 
 void messages_summarise(uint64_t largest_rss, uint64_t elapsed)

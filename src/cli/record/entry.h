@@ -97,6 +97,7 @@ struct holding_entry {
 /* Replaces the place's earlier one. */
 struct peak_entry {
     uint64_t place, bytes, time, steps, phase, reserved, holdings;
+    uint64_t in_cache; /* the most that was neither offloaded nor relocated, in PyTorch's cache */
 };
 
 /* Replaces the earlier one. */
@@ -104,6 +105,7 @@ struct totals_entry {
     uint64_t steps, work_ended, lost_events;
     uint64_t ram_asked, code_dropped, most_offloaded;
     uint64_t workers, copied_by_workers, shm_size;
+    uint64_t counts_offloaded; /* 1 if a GPU's levels do; they do not in the earliest records */
 };
 
 struct end_entry {

@@ -24,6 +24,7 @@ static const struct {
     {"large-allocation", find_large_allocation},
     {"optimizer-state", find_optimizer_state},
     {"activations", find_activations},
+    {"gpu-too-small", find_gpu_too_small},
 };
 
 const struct memory_finding *already_found(const struct inquiry *inquiry, const char *id)

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Of a cache's reserved bytes to its tensors' bytes, in what is forecast. */
+#define MOST_WASTE 1.5
+
 static void *allocate(size_t bytes)
 {
     void *block = calloc(1, bytes);
@@ -268,6 +271,12 @@ size_t profile_memories(const struct profile *profile, const struct memory *list
     return count;
 }
 
+uint64_t profile_left_out(const struct profile *profile, const struct memory *memory)
+{
+    const struct totals_entry *totals = &profile->totals;
+    return memory->place == PLACE_RAM || totals->counts_offloaded ? 0 : totals->most_offloaded;
+}
+
 /* For the pager's margin and its partly used chunks, or for a cache's split blocks. */
 uint64_t budget_to_hold(bool is_gpu, uint64_t bytes)
 {
@@ -281,10 +290,16 @@ uint64_t profile_unspilled_budget(const struct profile *profile, const struct me
         return budget_to_hold(
             false, max_u64(memory->peak.bytes + profile->highest.overflow, totals->ram_asked) +
                        totals->code_dropped);
-    uint64_t taken = max_u64(max_u64(memory->peak.bytes, memory->peak.reserved), memory->most_held);
-    return max_u64(taken, totals->most_offloaded
-                              ? budget_to_hold(true, memory->peak.bytes + totals->most_offloaded)
-                              : 0);
+    const struct peak_entry *peak = &memory->peak;
+    uint64_t taken = max_u64(max_u64(peak->bytes, peak->reserved), memory->most_held);
+    if (!totals->most_offloaded && !profile->highest.overflow)
+        return taken;
+    /* A cache that is pressed is tidier than one that is not, but it shows how wasteful it is. */
+    uint64_t needed = peak->bytes + profile_left_out(profile, memory);
+    double waste = peak->in_cache ? (double)peak->reserved / (double)peak->in_cache : 1;
+    uint64_t unpressed = (uint64_t)((double)needed * (waste < MOST_WASTE ? waste : MOST_WASTE));
+    bool was_pressed = peak->in_cache || totals->most_offloaded;
+    return max_u64(taken, was_pressed ? max_u64(budget_to_hold(true, needed), unpressed) : 0);
 }
 
 uint64_t memory_kinds(const struct memory *memory, uint64_t bytes[HOLDING_KINDS])

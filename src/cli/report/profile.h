@@ -65,6 +65,9 @@ const struct memory *profile_busiest_gpu(const struct profile *profile);
 /* The memories that were used, the most important first. Returns their number. */
 size_t profile_memories(const struct profile *profile, const struct memory *list[PLACE_COUNT]);
 
+/* Offloaded activations that the memory's levels and peak do not count. */
+uint64_t profile_left_out(const struct profile *profile, const struct memory *memory);
+
 /* The --ram or --gpu with which a level of `bytes` does not spill. */
 uint64_t budget_to_hold(bool is_gpu, uint64_t bytes);
 uint64_t profile_unspilled_budget(const struct profile *profile, const struct memory *memory);

@@ -35,6 +35,8 @@ void peaks_note_level(unsigned place)
     struct peak *peak = &peaks[place];
     peak->entry.bytes = max_u64(peak->entry.bytes, now->level);
     peak->entry.reserved = max_u64(peak->entry.reserved, now->reserved);
+    if (now->reserved)
+        peak->entry.in_cache = max_u64(peak->entry.in_cache, minus(now->level, now->aside));
     if (has_risen(now->level, risen_to[place])) {
         rose_at = watch.now;
         risen_to[place] = now->level;

@@ -39,6 +39,7 @@ struct block {
     uint16_t process, origin;
     uint8_t place, tag; /* `tag` is an enum holding_kind */
     bool paged;
+    bool aside; /* offloaded or relocated, and so not in the framework's cache */
 };
 
 extern struct watch {
@@ -48,7 +49,7 @@ extern struct watch {
     unsigned process_count; /* slots from here on have never been used */
     struct process *lead;   /* whose phases and steps are taken for the job's */
     struct place {
-        uint64_t level, tracked, reserved;
+        uint64_t level, tracked, aside, reserved;
     } places[PLACE_COUNT];
     struct totals_entry totals;
 } watch;

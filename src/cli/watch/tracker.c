@@ -54,6 +54,7 @@ static void count_block(struct process *process, const struct block *block, bool
     process->paged += block->paged ? change : 0;
     process->in[block->place].tracked += change;
     watch.places[block->place].tracked += change;
+    watch.places[block->place].aside += block->aside ? change : 0;
     spans_note_block(block, has_come);
     tracker_update_level(process, block->place);
 }
@@ -172,6 +173,26 @@ void tracker_end_process(struct process *process)
     process->pid = 0;
 }
 
+/* It is still the same tensor, made where and when it was. */
+static void move_block(struct process *process, const struct journal_event *event)
+{
+    struct block *stale = blocks_find(number_of(process), event->value);
+    if (stale)
+        remove_block(process, stale, true);
+    struct block *found = blocks_find(number_of(process), event->address);
+    if (!found)
+        return;
+    struct block block = *found;
+    uint64_t *aside = &watch.places[block.place].aside;
+    blocks_remove(found);
+    *aside -= block.aside ? block.bytes : 0;
+    block.address = event->value;
+    block.aside = event->type == JOURNAL_RELOCATED || event->value % 2;
+    *aside += block.aside ? block.bytes : 0;
+    CHECK(blocks_add(&block));
+    peaks_note_level(block.place);
+}
+
 static void take_block_event(struct process *process, const struct journal_event *event)
 {
     struct block *block = blocks_find(number_of(process), event->address);
@@ -203,6 +224,10 @@ void tracker_take(const struct journal_event *event)
     case JOURNAL_RESIZING:
     case JOURNAL_TAGGED:
         take_block_event(process, event);
+        break;
+    case JOURNAL_MOVED:
+    case JOURNAL_RELOCATED:
+        move_block(process, event);
         break;
     case JOURNAL_CACHE:
         set_cache(process, event->place, event->address, event->value);

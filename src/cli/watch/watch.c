@@ -82,6 +82,7 @@ static void output_totals(bool is_last)
     static struct entry written;
     watch.totals.ram_asked = record_total(PEAK_ASKED);
     watch.totals.most_offloaded = record_total(PEAK_OFFLOADED);
+    watch.totals.counts_offloaded = 1;
     struct entry entry = {ENTRY_TOTALS, .totals = watch.totals};
     bool is_news = is_last;
     for (size_t i = 0; i < MOST_ENTRY_NUMBERS; i++)

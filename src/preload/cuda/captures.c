@@ -32,6 +32,16 @@ static void ended(void)
         return result;                                                                             \
     }
 
+/* cuStreamIsCapturing is not documented to know of a capture for a graphics queue. */
+#define END_CIG(symbol)                                                                            \
+    CUresult symbol(CUstream stream)                                                               \
+    {                                                                                              \
+        CUresult result = DRIVER(symbol, stream);                                                  \
+        if (result == CUDA_SUCCESS)                                                                \
+            ended();                                                                               \
+        return result;                                                                             \
+    }
+
 #define CAPTURE_CALLS(suffix, per_thread)                                                          \
     BEGIN(cuStreamBeginCapture##suffix, (CUstream stream), stream)                                 \
     BEGIN(cuStreamBeginCapture_v2##suffix, (CUstream stream, CUstreamCaptureMode mode), stream,    \
@@ -40,6 +50,13 @@ static void ended(void)
           (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, \
            size_t count, CUstreamCaptureMode mode),                                                \
           stream, graph, after, edges, count, mode)                                                \
+    BEGIN(cuStreamBeginRecaptureToGraph##suffix,                                                   \
+          (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *callback,               \
+           void *argument),                                                                        \
+          stream, mode, graph, callback, argument)                                                 \
+    BEGIN(cuStreamBeginCaptureToCig##suffix,                                                       \
+          (CUstream stream, CUstreamCigCaptureParams * parameters), stream, parameters)            \
+    END_CIG(cuStreamEndCaptureToCig##suffix)                                                       \
     END(cuStreamEndCapture##suffix, per_thread)
 
 CAPTURE_CALLS(, false)

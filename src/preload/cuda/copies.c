@@ -29,7 +29,7 @@ static void hold(struct side to, struct side from)
 static bool may_be_spilled(struct side side)
 {
     unsigned type = 0;
-    return side.bytes && pager_owns(side.start) &&
+    return side.bytes && pager_may_spill(side.start) &&
            DRIVER(cuPointerGetAttribute, &type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                   (uintptr_t)side.start) != CUDA_SUCCESS;
 }
@@ -63,8 +63,8 @@ static CUresult release(struct side to, struct side from, CUstream queue, CUresu
 #define LINEAR(symbol, when, null, To, From)                                                       \
     CUresult symbol(To to, From from, size_t bytes when##_PARAMETER)                               \
     {                                                                                              \
-        bool paged =                                                                               \
-            pager_owns((const void *)(uintptr_t)to) || pager_owns((const void *)(uintptr_t)from);  \
+        bool paged = pager_may_spill((const void *)(uintptr_t)to) ||                               \
+                     pager_may_spill((const void *)(uintptr_t)from);                               \
         if (!paged || !bytes)                                                                      \
             return DRIVER(symbol, to, from, bytes when##_ARGUMENT);                                \
         CUresult result = CUDA_SUCCESS;                                                            \

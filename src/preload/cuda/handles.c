@@ -1,7 +1,7 @@
-/* The virtual memory API, as PyTorch's expandable segments and NCCL use it. */
+/* The virtual memory API, as PyTorch's expandable segments, XLA and NCCL use it. */
 #include "cuda/handles.h"
-#include "cuda/clients.h"
 #include "cuda/overflow.h"
+#include "cuda/refusals.h"
 #include "preload/cuda/hooks.h"
 
 static CUresult ask_driver(const struct request *request)
@@ -28,39 +28,43 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    if (overflow_is_active())
-        handles_release(handle);
-    return DRIVER(cuMemRelease, handle);
+    return overflow_is_active() ? handles_release(handle) : DRIVER(cuMemRelease, handle);
 }
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address)
 {
-    CUresult result = DRIVER(cuMemRetainAllocationHandle, handle, address);
-    if (result == CUDA_SUCCESS && overflow_is_active())
-        handles_retain(*handle);
-    return result;
+    return overflow_is_active() ? handles_retain(handle, address)
+                                : DRIVER(cuMemRetainAllocationHandle, handle, address);
 }
 
+CUresult cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags)
+{
+    return overflow_is_active() && !handles_may_export(handle)
+               ? CUDA_ERROR_NOT_SUPPORTED
+               : DRIVER(cuMemExportToShareableHandle, shared, handle, type, flags);
+}
+
+/* The driver takes no offset and no flags so far. */
 CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
-    CUresult result = DRIVER(cuMemMap, address, bytes, offset, handle, flags);
-    if (result == CUDA_SUCCESS && overflow_is_active())
-        handles_map(handle, address, bytes);
-    return result;
+    return !offset && !flags && overflow_is_active()
+               ? handles_map(address, bytes, handle)
+               : DRIVER(cuMemMap, address, bytes, offset, handle, flags);
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
 {
-    if (overflow_is_active())
-        handles_unmap(address, bytes);
-    return DRIVER(cuMemUnmap, address, bytes);
+    return overflow_is_active() ? handles_unmap(address, bytes)
+                                : DRIVER(cuMemUnmap, address, bytes);
 }
 
 /* The last step of a batch of handles. */
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants,
                         size_t count)
 {
-    client_request_ended();
+    if (overflow_is_active())
+        refusals_end_batch();
     return DRIVER(cuMemSetAccess, address, bytes, grants, count);
 }

@@ -5,9 +5,9 @@
  */
 #include "base/export.h"
 #include "base/libc.h"
-#include "base/sys.h"
 #include "cuda/overflow.h"
-#include "journal/notes.h"
+#include "cuda/refusals.h"
+#include "cuda/torch.h"
 
 #include <dlfcn.h>
 
@@ -37,28 +37,6 @@ static report_function *find_real(const void *caller)
     return found == (void *)report_memory_usage ? NULL : (report_function *)found;
 }
 
-/* The allocator has a lock for each device, and holds it here. */
-static void note_tensor(const struct device *device, uintptr_t address, int64_t change,
-                        uint64_t live, uint64_t reserved)
-{
-    static struct cache {
-        uint64_t noted, small, reserved;
-    } caches[MAX_ORDINALS];
-    struct cache *cache = &caches[device->ordinal];
-    unsigned place = device_place(device);
-    bool is_large = change >= LEAST_NOTED_BYTES || change <= -LEAST_NOTED_BYTES;
-    cache->noted += is_large ? (uint64_t)change : 0;
-    uint64_t small = minus(live, cache->noted);
-    if (reserved != cache->reserved || small / MIB != cache->small / MIB) {
-        *cache = (struct cache){cache->noted, small, reserved};
-        note(JOURNAL_CACHE, place, reserved, small);
-    }
-    if (is_large && change > 0)
-        note_allocation(JOURNAL_TENSOR, place, address, (uint64_t)change, NULL);
-    else if (is_large)
-        note(JOURNAL_FREED, place, address, 0);
-}
-
 void report_memory_usage(void *address, int64_t change, size_t live, size_t reserved,
                          struct torch_device device)
 {
@@ -71,7 +49,9 @@ void report_memory_usage(void *address, int64_t change, size_t live, size_t rese
     const struct device *ours =
         device.type == TORCH_CUDA && overflow_is_active() ? device_get(device.index) : NULL;
     if (ours)
-        note_tensor(ours, (uintptr_t)address, change, live, reserved);
+        torch_note_tensor(ours, (uintptr_t)address, change, live, reserved);
+    if (ours && change > 0)
+        refusals_end_request();
     if (real)
         real(address, change, live, reserved, device);
 }

@@ -90,6 +90,9 @@ static CUresult copy_3d_batch(size_t count, CUDA_MEMCPY3D_BATCH_OP *c, CUstream 
     DEFINE(cuMemcpy3DBatchAsync##later, (size_t count, CUDA_MEMCPY3D_BATCH_OP *c, size_t *failed, unsigned long long flags, CUstream stream), copy_3d_batch(count, c, S(stream))) \
     DEFINE(cuMemcpy3DBatchAsync_v2##later, (size_t count, CUDA_MEMCPY3D_BATCH_OP *c, unsigned long long flags, CUstream stream), copy_3d_batch(count, c, S(stream))) \
     DEFINE(cuStreamBeginCapture_v2##later, (CUstream stream, CUstreamCaptureMode mode), cuStreamBeginCapture(S(stream))) \
+    DEFINE(cuStreamBeginRecaptureToGraph##later, (CUstream stream, CUstreamCaptureMode mode, CUgraph graph, void *callback, void *argument), cuStreamBeginCapture(S(stream))) \
+    DEFINE(cuStreamBeginCaptureToCig##later, (CUstream stream, CUstreamCigCaptureParams *parameters), cuStreamBeginCapture(S(stream))) \
+    DEFINE(cuStreamEndCaptureToCig##later, (CUstream stream), cuStreamEndCapture(S(stream), &(CUgraph){0})) \
     DEFINE(cuStreamBeginCaptureToGraph##later, (CUstream stream, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges, size_t count, CUstreamCaptureMode mode), cuStreamBeginCapture(S(stream)))
 
 #define LEGACY(stream) (stream)

@@ -25,6 +25,7 @@ rule find_validation_gradients, find_validation_peak;            /* validation.c
 rule find_outlier, find_outlier_step, find_large_allocation;     /* outliers.c */
 rule find_checkpoint, find_optimizer_state, find_activations;    /* training.c */
 rule find_fragmentation, find_worker_copies, find_shared_memory; /* overheads.c */
+rule find_gpu_too_small;                                         /* spilling.c */
 
 /* What an earlier rule has found in this memory, or NULL. */
 const struct memory_finding *already_found(const struct inquiry *inquiry, const char *id);

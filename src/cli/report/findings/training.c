@@ -61,7 +61,7 @@ bool find_optimizer_state(const struct inquiry *inquiry, struct memory_finding *
 bool find_activations(const struct inquiry *inquiry, struct memory_finding *finding)
 {
     const struct memory *memory = inquiry->memory;
-    uint64_t offloaded = memory->place == PLACE_RAM ? 0 : inquiry->profile->totals.most_offloaded;
+    uint64_t offloaded = profile_left_out(inquiry->profile, memory);
     uint64_t peak = memory->peak.bytes + offloaded;
     finding->bytes = offloaded;
     for (size_t i = 0; i < memory->peak.holdings; i++) {

@@ -1,0 +1,58 @@
+"""The settings of PyTorch's CUDA allocator that the engine must know of, or take over."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, Callable
+
+from overspill._native import Engine
+
+
+def adapt(engine: Engine, torch: Any) -> None:
+    names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+    settings = "".join(os.environ.get(name, "") for name in names)
+    _take_over_fraction(engine, torch, is_preset="per_process_memory_fraction" in settings)
+    if "max_split_size_mb" in settings:
+        _watch_private_pools(engine, torch)
+
+
+def _take_over_fraction(engine: Engine, torch: Any, is_preset: bool) -> None:
+    """Past its fraction PyTorch fails without asking the driver, so nothing could overflow."""
+    set_own = torch._C._cuda_setMemoryFraction
+    get_own = getattr(torch._C, "_cuda_getMemoryFraction", None)
+    fractions: dict[int, float] = {}
+
+    def set_fraction(fraction: float, device: int) -> None:
+        set_own(fraction, device)  # for its errors
+        set_own(1.0, device)
+        fractions[device] = fraction
+        engine.limit_torch(device, fraction)
+
+    torch._C._cuda_setMemoryFraction = set_fraction
+    if not get_own:
+        return
+    torch._C._cuda_getMemoryFraction = lambda device: fractions.get(device, get_own(device))
+
+    def take_presets() -> None:
+        for device in range(torch._C._cuda_getDeviceCount()):
+            set_fraction(get_own(device), device)
+
+    if is_preset:
+        torch.cuda._lazy_call(take_presets)
+
+
+def _watch_private_pools(engine: Engine, torch: Any) -> None:
+    def noting(begin: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(begin)
+        def noted(*arguments: Any) -> Any:
+            engine.set_private_pools(True)
+            return begin(*arguments)
+
+        return noted
+
+    for module in (torch._C, torch.cuda.memory):
+        for name, function in list(vars(module).items()):
+            if name.startswith("_cuda_beginAllocate"):
+                setattr(module, name, noting(function))
+    engine.set_private_pools(False)

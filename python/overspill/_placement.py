@@ -1,0 +1,87 @@
+"""The moments between a job's passes, when its cache can be flushed and its tensors can move.
+
+The engine counts time in periods. One ends at the first call of a model after an optimizer's step,
+or, where nothing is being trained, when a model is called again.
+"""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from typing import Any, Callable
+
+import torch
+
+from overspill import _caches, _relocation
+from overspill._native import BEFORE_OPTIMIZER, BETWEEN_PERIODS, Engine
+from overspill._saved import Lane
+
+
+class Placement:
+    def __init__(
+        self,
+        engine: Engine,
+        lanes: Callable[[], list[Lane]],
+        lane_for: Callable[[torch.device], Lane | None],
+    ) -> None:
+        self.engine = engine
+        self.lanes = lanes
+        self.lane_for = lane_for
+        self.models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.threads: set[int] = set()  # that have called a model
+        self.called: set[int] = set()  # the models of this period
+        self.has_stepped = False
+        self.allowed_for_headroom: dict[int, int] = {}  # bytes that may still move, by GPU
+
+    def before_call(self, model: torch.nn.Module) -> None:
+        """Of a module that no other module has called."""
+        self.threads.add(threading.get_ident())
+        is_training = torch.is_grad_enabled() and (
+            len(self.optimizers) > 0 or any(lane.by_item for lane in self.lanes())
+        )
+        if self.has_stepped or (id(model) in self.called and not is_training):
+            self.has_stepped = False
+            self.called.clear()
+            self._flush_if_wanted(BETWEEN_PERIODS)
+        if id(model) not in self.called:
+            self.called.add(id(model))
+            self.models[id(model)] = model
+            for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
+                self._make_headroom(index)
+
+    def before_step(self) -> None:
+        self._flush_if_wanted(BEFORE_OPTIMIZER)
+
+    def after_step(self, optimizer: Any, ends_step: bool) -> None:
+        """No graph is alive here, so this is when weights and optimizer state can move."""
+        self.optimizers.add(optimizer)
+        self.has_stepped |= ends_step and bool(self.models)
+        for lane in self.lanes():
+            if self.engine.may_relocate() and (wanted := lane.take_shortfall()):
+                groups = (
+                    _relocation.optimizer_state(list(self.optimizers)),
+                    _relocation.frozen_weights(list(self.models.values())),
+                )
+                self.engine.note_relocated(_relocation.relocate(lane, groups, wanted), False)
+
+    def _make_headroom(self, index: int) -> None:
+        """A job that has filled the card with weights has its kernels still to load."""
+        lacking = self.engine.headroom_lacking(index)
+        if not lacking or len(self.threads) > 1 or not self.engine.may_relocate():
+            return
+        # Weights that share a segment with other tensors give nothing back, so this must end.
+        allowed = self.allowed_for_headroom.setdefault(index, 2 * lacking)
+        if allowed > 0 and (lane := self.lane_for(torch.device("cuda", index))):
+            models = list(self.models.values())
+            groups = (
+                _relocation.optimizer_state(list(self.optimizers)),
+                _relocation.weights_of_standard_layers(models),
+            )
+            moved = _relocation.relocate(lane, groups, min(lacking, allowed), only_from_card=True)
+            self.allowed_for_headroom[index] -= moved
+            self.engine.note_relocated(moved, True)
+
+    def _flush_if_wanted(self, moment: int) -> None:
+        if self.engine.wants_flush(moment):
+            _caches.flush_torch(self.engine, torch)

@@ -1,0 +1,41 @@
+/*
+ * When the cache of a job that has overflowed is flushed, as a pure function of what has happened.
+ *
+ * A flush gives the card's idle segments back, so that they can be had in other sizes, and it rids
+ * the cache of host-backed ones, which it would hand to hot tensors. But it also waits for the
+ * card, and the cache has to grow again. A cache that is left alone soon covers the job's pattern
+ * and asks for nothing more. So each kind of flush gets a few tries, and then the job settles as it
+ * is.
+ *
+ * Time is counted in periods: steps of training, or else calls of the model.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct settling {
+    uint64_t period;
+    bool has_overflowed; /* in this period */
+
+    unsigned refusals;   /* in this period */
+    unsigned restless;   /* recent periods that have had any */
+    uint64_t refused_in; /* the last of those */
+
+    bool has_flushed, is_flush_due;
+    uint64_t flushed_in;
+    unsigned tries;          /* flushes that need no better reason than an overflow */
+    uint64_t bar;            /* a peak that has proved too high to fit, or 0 */
+    uint64_t calm, patience; /* periods in a row whose peak would fit, and how many are needed */
+};
+
+/* Whether a request may be refused, so that the framework flushes its cache and asks again. */
+bool settling_allows_refusal(const struct settling *settling);
+void settling_note_refusal(struct settling *settling);
+void settling_note_overflow(struct settling *settling);
+
+/* `peak` is the most that tensors took in the period, and `capacity` what the card has for them. */
+void settling_end_period(struct settling *settling, uint64_t peak, uint64_t capacity);
+
+/* The idle host-backed segments have gone, as `is_flush_due` asked. */
+void settling_note_flush(struct settling *settling);
