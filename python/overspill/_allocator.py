@@ -24,8 +24,9 @@ def _take_over_fraction(engine: Engine, torch: Any, is_preset: bool) -> None:
     fractions: dict[int, float] = {}
 
     def set_fraction(fraction: float, device: int) -> None:
-        set_own(fraction, device)  # for its errors
-        set_own(1.0, device)
+        # Even 1.0 would be a limit under cudaMallocAsync, which has none to begin with.
+        if get_own and get_own(device) < 1:
+            set_own(1.0, device)
         fractions[device] = fraction
         engine.limit_torch(device, fraction)
 
@@ -36,7 +37,7 @@ def _take_over_fraction(engine: Engine, torch: Any, is_preset: bool) -> None:
 
     def take_presets() -> None:
         for device in range(torch._C._cuda_getDeviceCount()):
-            set_fraction(get_own(device), device)
+            set_fraction(min(get_own(device), 1.0), device)
 
     if is_preset:
         torch.cuda._lazy_call(take_presets)

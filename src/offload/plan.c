@@ -159,7 +159,10 @@ void plan_ran_out(struct plan *plan)
 
 uint64_t plan_take_shortfall(struct plan *plan)
 {
-    uint64_t over = max_u64(plan->unrelieved, minus(plan->used, plan->limit + plan->leaving));
+    /* The hooks go in during a step, so in their first much was saved that could not leave. */
+    uint64_t unrelieved = plan->has_seen_a_step_end ? plan->unrelieved : 0;
+    plan->has_seen_a_step_end = true;
+    uint64_t over = max_u64(unrelieved, minus(plan->used, plan->limit + plan->leaving));
     plan->unrelieved = 0;
     return over ? over + plan->limit / FRAGMENTATION_FRACTION : 0;
 }

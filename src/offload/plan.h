@@ -27,7 +27,7 @@ struct plan {
     uint64_t assumed;  /* of `used`, since the last observation */
     uint64_t burst, level_at_save, steps;
     uint64_t unrelieved;
-    bool using_saved, sees_bursts;
+    bool using_saved, sees_bursts, has_seen_a_step_end;
     struct step now, last;
 };
 

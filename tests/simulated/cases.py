@@ -154,6 +154,7 @@ def copies_from_pageable_memory():
     before = simulated_gpu.counter("modelled_nanoseconds")
     target.copy_(source, non_blocking=True)
     print("waited", simulated_gpu.counter("modelled_nanoseconds") - before)
+    torch.cuda.synchronize()
     return [target[:8]]
 
 

@@ -22,7 +22,9 @@ TIMEOUT = 600
 class Run(Result):
     @property
     def digest(self):
-        return re.findall(r"^digest (\w+)", self.stdout, re.MULTILINE)[-1]
+        found = re.search(r"^digest (\w+)", self.stdout, re.MULTILINE)
+        assert found, self.stderr
+        return found[1]
 
     @property
     def steps(self):

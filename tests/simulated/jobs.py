@@ -187,20 +187,27 @@ def counters():
     }
 
 
-def measure(step, number):
-    simulated_gpu.take_traffic()
-    torch.cuda.reset_peak_memory_stats()
-    before = counters()
-    result = step(number).cpu()
-    traffic = simulated_gpu.take_traffic().values()
-    return result, {
-        **{name: value - before[name] for name, value in counters().items()},
-        "host_share": sum(row[2] for row in traffic) / sum(row[1] for row in traffic),
-        "peak": torch.cuda.max_memory_allocated(),
-        "reserved": torch.cuda.max_memory_reserved(),
-        "on_card": simulated_gpu.counter("device_bytes", 0),
-        "pinned": simulated_gpu.counter("pinned_bytes"),
-    }
+class Meter:
+    def __init__(self):
+        simulated_gpu.take_traffic()
+        torch.cuda.init()
+        torch.cuda.reset_peak_memory_stats()
+        self.before = counters()
+
+    def take(self):
+        """What has been spent since it was made, or last taken."""
+        torch.cuda.synchronize()
+        traffic = simulated_gpu.take_traffic().values()
+        figures = {
+            **{name: value - self.before[name] for name, value in counters().items()},
+            "host_share": sum(row[2] for row in traffic) / sum(row[1] for row in traffic),
+            "peak": torch.cuda.max_memory_allocated(),
+            "reserved": torch.cuda.max_memory_reserved(),
+            "on_card": simulated_gpu.counter("device_bytes", 0),
+            "pinned": simulated_gpu.counter("pinned_bytes"),
+        }
+        self.__init__()
+        return figures
 
 
 def main():
@@ -223,12 +230,13 @@ def main():
     step, weights = JOBS[options.name](*([options.batch] if options.batch else []))
     saving = torch.autograd.graph.save_on_cpu if options.save_on_cpu else contextlib.nullcontext
     digest = hashlib.sha256()
+    meter = Meter()
     for number in range(options.steps):
         with saving(True):
-            result, figures = measure(step, number)
+            result = step(number).cpu()
         assert result.isfinite().all()
         digest.update(result.numpy().tobytes())
-        print(json.dumps(figures), flush=True)
+        print(json.dumps(meter.take()), flush=True)
         if options.empty_cache:
             torch.cuda.empty_cache()
     for tensor in weights + [weight.grad for weight in weights if weight.grad is not None]:

@@ -1,4 +1,4 @@
-"""A correct job that needs every one of Overspill's stream waits. With --gpu 24M."""
+"""A correct job that needs every one of Overspill's stream waits."""
 
 import hashlib
 
@@ -29,7 +29,7 @@ class ReadAside(torch.autograd.Function):
 
 class Network(nn.Module):
     def forward(self, x):
-        for _ in range(12):
+        for _ in range(20):
             x = ReadAside.apply(x + 1)
             scale = torch.ones_like(x)
             x = x * scale

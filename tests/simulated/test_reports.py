@@ -12,7 +12,7 @@ from recording import report
 def recorded(card, job, *flags, **options):
     run = card.run(job, "--record", "job.rec", *flags, **options).succeeded()
     found = report(card.overspill)
-    return run, found, {finding["id"]: finding for finding in found["findings"]}
+    return run, found, {one["id"]: one for one in found["findings"] if one["memory"] != "RAM"}
 
 
 def peak_on_a_large_card(card, job):
@@ -42,7 +42,7 @@ def test_moved_tensors_keep_their_kind_and_line(card):
     job = "jobs.py state --steps 6"
     run, found, findings = recorded(card, job)
     gpu = found["memories"][0]
-    assert run.size("moved") > 100 * MIB
+    assert run.size("in all; moved") > 100 * MIB
     assert gpu["peak_bytes"] == pytest.approx(peak_on_a_large_card(card, job), rel=0.03)
     assert gpu["kinds"]["optimizer_state"] == pytest.approx(192 * MIB, rel=0.03)
     assert gpu["kinds"]["weights"] == pytest.approx(96 * MIB, rel=0.03)

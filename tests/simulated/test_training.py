@@ -71,7 +71,7 @@ def test_offloaded_activations_go_on_to_the_disk(card):
 @pytest.mark.parametrize("allocator", ["", EXPANDABLE, ASYNCHRONOUS])
 def test_a_job_that_only_just_fits_has_nothing_in_host_memory(card, allocator):
     job = "jobs.py mlp --batch 16384 --steps 3"
-    mib = 124  # for 122 MiB
+    mib = 112 if allocator == ASYNCHRONOUS else 124
     run = card.run(job, mib=mib, allocator=allocator).succeeded()
     assert run.digest == card.large(job).digest
     assert run.steps[-1]["on_card"] > mib * MIB * 7 // 8, "it is within the headroom"
@@ -95,6 +95,7 @@ def test_enable_keeps_within_pytorchs_own_fraction(card):
 
 def test_mask_rcnn(card):
     """The README's example, on smaller photographs. `make bench-simulated` has it at full size."""
-    job = "../../examples/train_mask_rcnn.py --device cuda --height 160 --width 256 --steps 2"
+    script = "../../examples/train_mask_rcnn.py"
+    job = f"{script} --device cuda --batch 1 --height 256 --width 384 --steps 2"
     assert card.plain(job, mib=640).ran_out()
     assert card.run(job, mib=640).succeeded().digest == card.large(job).digest

@@ -10,15 +10,17 @@ from harness import BUILD, ROOT, Overspill
 from mutants import offload_waits
 
 JOB = "streams.py"
-FLAGS = ("--gpu", "24M")
 
 # Plenty of staging memory; a small ring of it; and host memory that is freed in stream order.
-SETTINGS = {
-    "lane.c": {},
-    "tiers.c": {"SIM_PIN_LIMIT": 2},
-    "pool.c": {"SIM_PIN_LIMIT": 2},
-    "spares.c": {"allocator": "backend:cudaMallocAsync"},
-}
+AMPLE = ("--gpu", "24M"), {}
+RING = ("--gpu", "100M", "--overflow", "0"), {"SIM_PIN_LIMIT": 2}
+ORDERED = ("--gpu", "24M"), {"allocator": "backend:cudaMallocAsync"}
+SETTINGS = {"lane.c": AMPLE, "tiers.c": RING, "pool.c": RING, "spares.c": ORDERED}
+
+
+def digest_for(card, name):
+    flags, options = SETTINGS[name]
+    return card.run(JOB, *flags, **options).digest
 
 
 def waits():
@@ -46,11 +48,10 @@ def install(mutant, card):
 
 @pytest.mark.parametrize("name", ["lane.c", "pool.c", "spares.c"])
 def test_with_all_waits_the_digest_is_right(card, name):
-    run = card.run(JOB, *FLAGS, **SETTINGS[name]).succeeded()
-    assert run.digest == card.large(JOB).digest
+    assert digest_for(card, name) == card.large(JOB).digest
 
 
 @pytest.mark.parametrize(("name", "mutant"), list(waits()))
 def test_without_one_it_is_wrong(card, name, mutant):
     install(mutant, card)
-    assert card.run(JOB, *FLAGS, **SETTINGS[name]).digest != card.large(JOB).digest
+    assert digest_for(card, name) != card.large(JOB).digest
