@@ -154,6 +154,14 @@ def test_jaxs_pool_is_one_region_that_starts_on_the_device(gpu, flags, fraction,
     scenario(gpu, "one_region", head, tail, flags=flags, XLA_CLIENT_MEM_FRACTION=fraction).succeeded()
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, {"XLA_FLAGS": "--xla_gpu_enable_allocator_spatial_partitioning=false"}]
+)
+def test_the_device_is_at_the_end_that_jax_fills_first(gpu, settings):
+    options = {"flags": "--gpu 64M --overflow 256M", "JAX_VERSION": "0.12.1", **settings}
+    scenario(gpu, "one_region", 64, 256, **options).succeeded()
+
+
 def test_jax_is_told_how_to_pass_its_ceiling(gpu):
     failed = scenario(gpu, "one_array_past_the_limit")
     assert "MemoryError" in failed.stderr

@@ -25,6 +25,7 @@ struct allocation {
     uint64_t asked_bytes, device_bytes, host_bytes;
     CUmemGenericAllocationHandle tail; /* BACKING_SPLIT */
     enum client client;
+    bool is_reversed;   /* BACKING_SPLIT, of a handle: the tail lies below the head */
     bool is_segment;    /* of PyTorch's cache */
     bool relocated;     /* in host memory because the adapter has asked for that */
     bool unseen;        /* its host memory is not in the process's RSS */

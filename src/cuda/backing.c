@@ -77,6 +77,8 @@ static bool split(const struct request *request, uint64_t room, struct allocatio
     *allocation = (struct allocation){.backing = BACKING_SPLIT,
                                       .device = device,
                                       .tail = tail.key,
+                                      .is_reversed = request->kind == REQUEST_HANDLE &&
+                                                     client_fills_downwards(request->client),
                                       .device_bytes = bytes - tail.bytes,
                                       .host_bytes = tail.bytes,
                                       .unseen = true};

@@ -21,7 +21,7 @@
 #define LONGEST_PERIOD (30 * SECOND)
 
 enum {
-    LOOK_DUTY = 100,   /* looking may take one part in this many of the job's time */
+    LOOK_DUTY = 100,     /* looking may take one part in this many of the job's time */
     PROVING_PERIODS = 2, /* the second step is the first with the optimizer's state */
     STALE_PERIODS = 8, /* that a segment has been idle for, before it is worth a flush of its own */
 };

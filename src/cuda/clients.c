@@ -5,12 +5,15 @@
 
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FRAMES = 32 };
+enum { MOST_FRAMES = 32, JAX_FILLS_DOWNWARDS_FROM = 12 };
 
 #define JAX_DEFAULT_FRACTION 0.75
+#define PARTITIONING "--xla_gpu_enable_allocator_spatial_partitioning"
 
 /* By a part of the library's path. A framework's allocator is off when `unless` is set so. */
 static const struct known_library {
@@ -41,6 +44,35 @@ static bool is_switched_off(const struct known_library *library)
     return value && (!library->is || strcmp(value, library->is) == 0);
 }
 
+static _Atomic int jax_version = -1; /* 12 for 0.12, and 0 if it is not known */
+
+/* Nothing that it asks of the driver tells the releases apart. */
+static int read_jax_version(const char *plugin)
+{
+    char line[PATH_MAX];
+    (void)snprintf(line, sizeof line, "%.*s/version.py", (int)(strrchr(plugin, '/') - plugin),
+                   plugin);
+    FILE *file = fopen(line, "re");
+    int version = 0;
+    while (file && !version && fgets(line, sizeof line, file)) {
+        char *number = line + strcspn(line, "0123456789");
+        if (strncmp(line, "_version = ", strlen("_version = ")) == 0) {
+            long major = strtol(number, &number, 10);
+            version = (int)(1000 * major + strtol(number + (*number == '.'), NULL, 10));
+        }
+    }
+    if (file)
+        (void)fclose(file);
+    return version;
+}
+
+static enum client client_of(const struct known_library *library, const char *path)
+{
+    if (library->client == CLIENT_JAX && jax_version < 0)
+        jax_version = read_jax_version(path);
+    return is_switched_off(library) ? CLIENT_PLAIN : library->client;
+}
+
 /* Older PyTorch wheels have NCCL linked in. */
 static bool has_nccl_frame(void *const *frames, int count)
 {
@@ -64,8 +96,7 @@ enum client client_identify(void)
         /* Only the nearest caller counts: cuBLAS, called by PyTorch, does not retry. */
         for (size_t k = 0; k < COUNT_OF(known_libraries); k++)
             if (strstr(path, known_libraries[k].path))
-                return is_switched_off(&known_libraries[k]) ? CLIENT_PLAIN
-                                                            : known_libraries[k].client;
+                return client_of(&known_libraries[k], path);
         return strstr(path, "/libtorch_cuda") && has_nccl_frame(frames + i, count - i)
                    ? CLIENT_NCCL
                    : CLIENT_PLAIN;
@@ -78,6 +109,15 @@ bool client_has_one_region(enum client client)
     const char *value = getenv("XLA_PYTHON_CLIENT_PREALLOCATE");
     return client == CLIENT_JAX &&
            !(value && (strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0));
+}
+
+bool client_fills_downwards(enum client client)
+{
+    const char *flags = getenv("XLA_FLAGS");
+    bool is_partitioned =
+        !flags || !(strcasestr(flags, PARTITIONING "=false") || strstr(flags, PARTITIONING "=0"));
+    return client_has_one_region(client) && is_partitioned &&
+           jax_version >= JAX_FILLS_DOWNWARDS_FROM;
 }
 
 double client_fraction_of_total(void)

@@ -31,6 +31,9 @@ static inline bool client_takes_regions(enum client client)
 /* JAX, when it preallocates: its allocator aborts if it comes to need a second region. */
 bool client_has_one_region(enum client client);
 
+/* Whether that region is filled from its high end. Known once JAX has been identified. */
+bool client_fills_downwards(enum client client);
+
 /* The fraction of a device that JAX's one region takes, or its default if that is more. */
 double client_fraction_of_total(void);
 

@@ -108,13 +108,16 @@ CUresult handles_release(CUmemGenericAllocationHandle handle)
 static CUresult map_head_and_tail(CUdeviceptr address, uint64_t bytes,
                                   const struct allocation *allocation)
 {
-    uint64_t head = min_u64(bytes, allocation->device_bytes);
-    CUresult result = DRIVER(cuMemMap, address, head, 0, allocation->key, 0);
-    if (result != CUDA_SUCCESS || head == bytes)
+    bool reversed = allocation->is_reversed;
+    uint64_t lower = min_u64(bytes, reversed ? allocation->host_bytes : allocation->device_bytes);
+    CUresult result =
+        DRIVER(cuMemMap, address, lower, 0, reversed ? allocation->tail : allocation->key, 0);
+    if (result != CUDA_SUCCESS || lower == bytes)
         return result;
-    result = DRIVER(cuMemMap, address + head, bytes - head, 0, allocation->tail, 0);
+    result = DRIVER(cuMemMap, address + lower, bytes - lower, 0,
+                    reversed ? allocation->key : allocation->tail, 0);
     if (result != CUDA_SUCCESS)
-        DRIVER(cuMemUnmap, address, head);
+        DRIVER(cuMemUnmap, address, lower);
     return result;
 }
 
@@ -180,9 +183,12 @@ uint64_t handles_host_bytes(CUdeviceptr address, uint64_t bytes)
     pthread_mutex_lock(&lock);
     for (struct mapping *mapping;
          address < end && (mapping = ranges_find(&mappings, address, 1));) {
-        uint64_t host_start = mapping->range.start + mapping->handle->allocation.device_bytes;
+        const struct allocation *allocation = &mapping->handle->allocation;
+        uint64_t host_start =
+            mapping->range.start + (allocation->is_reversed ? 0 : allocation->device_bytes);
         uint64_t part_end = min_u64(end, mapping->range.start + mapping->range.bytes);
-        in_host += minus(part_end, max_u64(address, host_start));
+        in_host += minus(min_u64(part_end, host_start + allocation->host_bytes),
+                         max_u64(address, host_start));
         address = part_end;
     }
     pthread_mutex_unlock(&lock);

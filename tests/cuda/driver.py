@@ -141,8 +141,10 @@ class CachingAllocator(Caller):
 class RegionAllocator(Caller):
     """XLA's, which TensorFlow shares: takes regions up to a ceiling, and shrinks one that is refused.
 
-    Tensors go into the smallest gap that holds them, at its low end.
+    Tensors go into the smallest gap that holds them, at its low end unless it fills `downwards`.
     """
+
+    downwards = False
 
     def __init__(self, path, ceiling, growth):
         super().__init__(path)
@@ -170,6 +172,9 @@ class RegionAllocator(Caller):
     def allocate(self, size):
         for _ in range(3):
             gap = min((gap for gap in self.gaps if gap[0] >= size), default=None)
+            if gap and self.downwards:
+                gap[0] -= size
+                return gap[1] + gap[0]
             if gap:
                 gap[:] = gap[0] - size, gap[1] + size
                 return gap[1] - size
@@ -178,7 +183,7 @@ class RegionAllocator(Caller):
 
 
 class Jax(RegionAllocator):
-    """JAX 0.11's: every region is one handle, and a pool that is preallocated must be one region."""
+    """Every region is one handle. A preallocated pool must be one, and 0.12 fills it downwards."""
 
     PAGE = 2 * MIB
     DESCRIPTOR_AND_FABRIC = 1 | 8
@@ -187,6 +192,10 @@ class Jax(RegionAllocator):
         self.preallocates = os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") != "false"
         fraction = float(os.environ.get("XLA_CLIENT_MEM_FRACTION", "0.75"))
         path = "jax_plugins/xla_cuda13/xla_cuda_plugin.so"
+        version = os.environ.get("JAX_VERSION", "0.11.2")
+        self.downwards = self.preallocates and version == "0.12.1" and "XLA_FLAGS" not in os.environ
+        Path("site", path).parent.mkdir(parents=True)
+        Path("site", path).with_name("version.py").write_text(f'import os\n_version = "{version}"\n')
         super().__init__(path, lambda _, total: total * fraction, growth=not self.preallocates)
         self.regions = []
 
