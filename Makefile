@@ -108,6 +108,10 @@ bench-explain bench-frameworks bench-record: bench-%: setup
 	@$(MAKE) all
 	$(PYTHON) bench/$*.py $(ARGS)
 
+bench-simulated: simulator
+	@$(MAKE) all
+	$(PYTHON) bench/simulated.py --simulator $(SIMULATOR) $(ARGS)
+
 # All of PyTorch's operator and module samples, where the other targets take three of each.
 test-samples: checked setup
 	SAMPLES_EACH=0 $(PYTHON) -m pytest -q -rP tests/offload/test_samples.py
@@ -131,9 +135,9 @@ test-gpu: build/bin/overspill
 bench-gpu: build/bin/overspill
 	$(GPU_PYTHON) bench/gpu.py $(ARGS)
 
-rehearse-gpu: checked setup
-	$(PYTHON) tests/gpu/suite.py --rehearse --build build/check
-	$(PYTHON) bench/gpu.py --rehearse --build build/check gpt2 lora
+rehearse-gpu: checked simulator
+	$(SIMULATOR)/run 8192 python tests/gpu/suite.py --rehearse --build build/check --seconds 3600 $(ARGS)
+	$(if $(ARGS),,$(SIMULATOR)/run 8192 python bench/gpu.py --rehearse --build build/check lora)
 
 clean:
 	rm -rf build

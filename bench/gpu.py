@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +15,14 @@ from measure import GIB, ROOT, print_table
 
 JOB = str(Path(__file__).with_name("gpu_job.py"))
 LONGEST_RUN_SECONDS = 900
+PAIRS = 3
 Figures = dict[str, Any]
 
 
 class Bench:
     def __init__(self, build: Path, rehearse: bool) -> None:
         self.build = build
-        self.options = ["--device=cpu", "--tiny", "--steps=1"] if rehearse else ["--settle=2"]
+        self.options = ["--tiny", "--steps=3"] if rehearse else []
         self.rows = [["", "budget", "step", "x plain", "digest", "targets"]]
         self.missed = False
 
@@ -30,8 +33,9 @@ class Bench:
 
     def within(self, budget: int, job: str, offload: bool = True) -> Figures:
         launcher = (str(self.build / "bin/overspill"), "run", "--quiet", f"--gpu={budget}", "--")
-        # The adapter is found through PYTHONPATH, so without that there is overflow alone.
-        return self.run(job, prefix=launcher if offload else (*launcher, "env", "-u", "PYTHONPATH"))
+        # The adapter is found through this variable, so restoring it leaves overflow alone.
+        own_path = f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}"
+        return self.run(job, prefix=launcher if offload else (*launcher, "env", own_path))
 
     def add(self, name: str, budget: int, run: Figures, plain: Figures, **targets: bool) -> None:
         missed = [target.replace("_", " ") for target, met in targets.items() if not met]
@@ -40,11 +44,18 @@ class Bench:
         times = [f"{run['step'] * 1000:.1f} ms", f"{run['step'] / plain['step']:.2f}"]
         self.rows.append([name, f"{budget / GIB:.2f} GiB", *times, run["digest"], verdict])
 
+    def median_ratio(self, budget: int, job: str) -> float:
+        """Two single runs can differ by more than a job that fits may lose."""
+        pairs = [(self.within(budget, job), self.run(job)) for _ in range(PAIRS)]
+        return statistics.median(ours["step"] / plain["step"] for ours, plain in pairs)
+
     def compare(self, job: str) -> None:
         plain, control = self.run(job), self.run(job)
-        peak = plain["peak"] or GIB
+        peak = plain["peak"]
         self.add(f"{job}: plain", peak, plain, plain)
-        self.add("  plain again", peak, control, plain)
+        self.add(
+            "  plain again", peak, control, plain, repeatable=control["digest"] == plain["digest"]
+        )
         others = {}
         for method in ("save_on_cpu", "checkpoint") if job != "lora" else ():
             others[method] = self.run(job, f"--method={method}")
@@ -56,13 +67,14 @@ class Bench:
             budget = peak * percent // 100
             run = self.within(budget, job)
             targets = {
-                "same_bits": run["digest"] == plain["digest"]
-                or control["digest"] != plain["digest"],
+                "same_bits": run["digest"] == plain["digest"],
                 "pinned_within_5_percent": run["staging"] <= 1.05 * run["most_away"]
                 or job == "lora",
             }
             if percent == 150:
-                targets.update(time=run["step"] <= 1.02 * plain["step"], no_copies=not run["sent"])
+                targets.update(
+                    time=self.median_ratio(budget, job) <= 1.02, no_copies=not run["sent"]
+                )
             elif percent == 85:
                 targets["time"] = run["step"] <= 1.10 * plain["step"]
             else:
@@ -72,7 +84,7 @@ class Bench:
             self.add(f"  Overspill, {percent}%", budget, run, plain, **targets)
 
     def compare_copies(self) -> None:
-        package = f"PYTHONPATH={self.build}/lib/overspill/python"
+        package = f"PYTHONPATH={self.build}/lib/overspill/python:{os.environ.get('PYTHONPATH', '')}"
         ratio = self.run("copies", prefix=("env", package))["ratio"]
         self.missed |= ratio < 0.85
         print(f"copies run at {ratio:.0%} of the pinned-copy rate (target: 85%)")
@@ -82,7 +94,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=["resnet50", "mask_rcnn", "gpt2", "lora"])
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--rehearse", action="store_true", help="tiny and on the CPU: no verdict")
+    parser.add_argument(
+        "--rehearse", action="store_true", help="small, for the simulator: no verdict"
+    )
     args = parser.parse_args()
     bench = Bench(args.build, args.rehearse)
     try:
@@ -92,7 +106,7 @@ def main() -> None:
     finally:
         print_table(bench.rows)
     if args.rehearse:
-        print("A rehearsal on the CPU: these figures say nothing about a GPU.")
+        print("A rehearsal on the simulator: these figures say nothing about a GPU.")
     elif bench.missed:
         raise SystemExit("some targets were missed")
 

@@ -10,12 +10,16 @@ import os
 import statistics
 import sys
 import time
+from pathlib import Path
 from typing import Any, Callable
 
 import torch
 import torchvision
 from torch import nn
 from torch.utils.checkpoint import checkpoint
+
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "gpu"))
+from placement import LastStep
 
 Job = tuple[nn.Module, list[nn.Module], Callable[[int], torch.Tensor]]  # model, blocks, step's loss
 
@@ -42,35 +46,48 @@ class Block(nn.Module):
         return x + self.mlp(self.norms[1](x))
 
 
-def resnet50(device: str, tiny: bool) -> Job:
-    model = torchvision.models.resnet50().to(device)
-    images = torch.rand((2, 3, 32, 32) if tiny else (96, 3, 224, 224), device=device)
+def resnet50(tiny: bool) -> Job:
+    model = torchvision.models.resnet50().cuda()
+    images = torch.rand((96, 3, 64, 64) if tiny else (96, 3, 224, 224), device="cuda")
     blocks = [block for name, layer in model.named_children() if "layer" in name for block in layer]
     return model, blocks, lambda _: model(images).logsumexp(1).mean()
 
 
-def mask_rcnn(device: str, tiny: bool) -> Job:
-    height, width = (64, 96) if tiny else (800, 1333)
+def roi_align(
+    features: torch.Tensor, boxes: torch.Tensor, output_size: tuple[int, int], **options: Any
+) -> torch.Tensor:
+    """Its backward adds in no fixed order, so here the backbone learns from the proposals alone."""
+    scale, ratio = options["spatial_scale"], options["sampling_ratio"]
+    return torch.ops.torchvision.roi_align(
+        features.detach(), boxes, scale, *output_size, ratio, False
+    )
+
+
+def mask_rcnn(tiny: bool) -> Job:
+    torchvision.ops.poolers.roi_align = roi_align
+    height, width = (384, 512) if tiny else (800, 1333)
     model = torchvision.models.detection.maskrcnn_resnet50_fpn(
         weights_backbone=None,
         min_size=height,
         max_size=width,
         box_batch_size_per_image=8 if tiny else 512,
-    ).to(device)
-    masks = torch.zeros(1, height, width, dtype=torch.uint8, device=device)
+    ).cuda()
+    masks = torch.zeros(1, height, width, dtype=torch.uint8, device="cuda")
     masks[:, : height // 2, : width // 2] = 1
-    box = torch.tensor([[0, 0, width / 2, height / 2]], device=device)
+    box = torch.tensor([[0, 0, width / 2, height / 2]], device="cuda")
     targets = [
-        {"boxes": box, "labels": torch.ones(1, dtype=torch.long, device=device), "masks": masks}
+        {"boxes": box, "labels": torch.ones(1, dtype=torch.long, device="cuda"), "masks": masks}
     ] * 2
-    images = list(torch.rand(2, 3, height, width, device=device))
+    images = list(torch.rand(2, 3, height, width, device="cuda"))
     blocks = [m for m in model.modules() if type(m).__name__ in ("Bottleneck", "MaskRCNNHeads")]
     return model, blocks, lambda _: sum(model(images, targets).values())
 
 
-def transformer(device: str, tiny: bool, width: int = 768, rank: int = 0, batch: int = 8) -> Job:
-    width, depth, words, length = (64, 2, 64, 16) if tiny else (width, 12, 50257, 1024)
-    with torch.device(device):
+def transformer(tiny: bool, width: int = 768, rank: int = 0, batch: int = 8) -> Job:
+    width, depth, words, length = (
+        (width // 3 // 64 * 64, 12, 64, 256) if tiny else (width, 12, 50257, 1024)
+    )
+    with torch.device("cuda"):
         blocks = [Block(width, rank) for _ in range(depth)]
         embedding = nn.Embedding(words, width).requires_grad_(not rank)
         model = nn.Sequential(embedding, *blocks)
@@ -82,13 +99,13 @@ def transformer(device: str, tiny: bool, width: int = 768, rank: int = 0, batch:
     )
 
 
-def lora(device: str, tiny: bool) -> Job:
-    model, blocks, loss = transformer(device, tiny, width=2048, rank=16, batch=2)
+def lora(tiny: bool) -> Job:
+    model, blocks, loss = transformer(tiny, width=2048, rank=16, batch=2)
     recompute(blocks)
     return model, [], loss
 
 
-JOBS: dict[str, Callable[[str, bool], Job]] = {
+JOBS: dict[str, Callable[[bool], Job]] = {
     "resnet50": resnet50,
     "mask_rcnn": mask_rcnn,
     "gpt2": transformer,
@@ -111,59 +128,61 @@ def offload_figures() -> dict[str, int]:
 
 
 def train(args: argparse.Namespace) -> dict[str, Any]:
-    on_gpu = args.device == "cuda"
-    model, blocks, loss_of = JOBS[args.job](args.device, args.tiny)
+    model, blocks, loss_of = JOBS[args.job](args.tiny)
     if args.method == "checkpoint":
         recompute(blocks)
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(trained, 1e-5)
-    times = []
-    for step in range(args.steps):
+    on_cpu = args.method == "save_on_cpu"
+
+    def timed_step(number: int) -> float:
         start = time.perf_counter()
-        on_cpu = args.method == "save_on_cpu"
-        with torch.autograd.graph.save_on_cpu(on_gpu) if on_cpu else contextlib.nullcontext():
-            loss = loss_of(step)
+        with torch.autograd.graph.save_on_cpu(True) if on_cpu else contextlib.nullcontext():
+            loss = loss_of(number)
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-        if on_gpu:
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-        if step == args.steps // 3 and args.settle:
-            time.sleep(args.settle)
+        torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    times = [timed_step(number) for number in range(args.steps - 1)]
+    last = LastStep(model)
+    with last:  # whose time would count the looking
+        timed_step(args.steps - 1)
     weights = b"".join(weight.detach().cpu().numpy().tobytes() for weight in trained)
     return {
         "step": statistics.mean(times[-max(1, args.steps // 6 * 3) :]),  # whole cycles of lengths
-        "peak": torch.cuda.max_memory_reserved() if on_gpu else 0,
+        "peak": torch.cuda.max_memory_reserved(),
         "digest": hashlib.sha256(weights).hexdigest()[:16],
+        **last.figures,
         **offload_figures(),
     }
 
 
-def copy_rates(device: str, tiny: bool) -> dict[str, Any]:
+def copy_rates(tiny: bool) -> dict[str, Any]:
     """The engine's copies against one plain copy to and from pinned memory."""
     from overspill import _devices, _native, _saved
 
     engine = _native.standalone()
     engine.start(b"2M", None)
-    on_gpu = device == "cuda"
     size, count = (1 << 20, 2) if tiny else (64 << 20, 16)
-    source = torch.ones(size * count, dtype=torch.uint8, device=device)
-    pinned = torch.empty(size * count, dtype=torch.uint8, pin_memory=on_gpu)
-    lane = _saved.Lane(engine, _devices.Gpu(0) if on_gpu else _devices.Device(1), 1)
+    source = torch.ones(size * count, dtype=torch.uint8, device="cuda")
+    pinned = torch.empty(size * count, dtype=torch.uint8, pin_memory=True)
+    lane = _saved.Lane(engine, _devices.Gpu(0), 1)
 
     def timed(work: Callable[[], object]) -> float:
-        lane.device.synchronize()
+        torch.cuda.synchronize()
         start = time.perf_counter()
         work()
-        lane.device.synchronize()
+        torch.cuda.synchronize()
         return time.perf_counter() - start
 
     def through_engine() -> float:
-        tensors = [part.clone() for part in source.split(size)]
-        saved = [_saved.Saved(tensor) for tensor in tensors]
-        for index in range(count):
-            lane.save(saved[index])
+        tensors, saved = [], []
+        for part in source.split(size):
+            tensors.append(part.clone())
+            saved.append(_saved.Saved(tensors[-1]))
+            lane.save(saved[-1])
         del tensors
         return timed(lane.relieve) + timed(
             lambda: [saved.pop().unpack().shape for _ in range(count)]
@@ -173,22 +192,22 @@ def copy_rates(device: str, tiny: bool) -> dict[str, Any]:
         return timed(lambda: pinned.copy_(source)) + timed(lambda: source.copy_(pinned))
 
     ratio = min(plain() for _ in range(3)) / min(through_engine() for _ in range(3))
-    return {"ratio": ratio, "sent": lane.figures().sent}
+    assert lane.figures().sent == 3 * size * count
+    return {"ratio": ratio}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=[*JOBS, "copies"])
     parser.add_argument("--method", choices=["save_on_cpu", "checkpoint"])
-    parser.add_argument("--steps", type=int, default=18)
-    parser.add_argument("--settle", type=float, default=0, help="a pause after the first steps")
-    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--steps", type=int, default=19)
     parser.add_argument("--tiny", action="store_true")
     args = parser.parse_args()
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    torch.backends.cudnn.deterministic = True
+    torch.use_deterministic_algorithms(True)
+    torch.utils.deterministic.fill_uninitialized_memory = False
     torch.manual_seed(0)
-    print(json.dumps(copy_rates(args.device, args.tiny) if args.job == "copies" else train(args)))
+    print(json.dumps(copy_rates(args.tiny) if args.job == "copies" else train(args)))
 
 
 if __name__ == "__main__":

@@ -135,7 +135,13 @@ GROWTH = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": 
 @pytest.mark.parametrize("settings", [{}, GROWTH], ids=["preallocated", "growing"])
 @pytest.mark.parametrize("percent", [92, 120])  # of 2,000 MiB
 @pytest.mark.parametrize(
-    ("framework", "support"), [("tensorflow", "numa"), ("tensorflow", "none"), ("Jax", "numa")]
+    ("framework", "support"),
+    [
+        ("jax", "numa"),
+        ("tensorflow", "host"),
+        ("older_tensorflow", "numa"),
+        ("older_tensorflow", "none"),
+    ],
 )
 def test_regions_reach_host_memory_only_when_needed(gpu, framework, support, percent, settings):
     variables = {"SIM_DEVICES": 2048, "SIM_HOST_VMM": support, **settings}
@@ -151,7 +157,9 @@ def test_regions_reach_host_memory_only_when_needed(gpu, framework, support, per
     ],
 )
 def test_jaxs_pool_is_one_region_that_starts_on_the_device(gpu, flags, fraction, head, tail):
-    scenario(gpu, "one_region", head, tail, flags=flags, XLA_CLIENT_MEM_FRACTION=fraction).succeeded()
+    scenario(
+        gpu, "one_region", head, tail, flags=flags, XLA_CLIENT_MEM_FRACTION=fraction
+    ).succeeded()
 
 
 @pytest.mark.parametrize(

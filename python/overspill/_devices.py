@@ -84,12 +84,13 @@ class Gpu(Device):
         )
 
     def allocate(self, size: int, stream: int, purpose: int) -> torch.UntypedStorage:
+        """Not by torch.empty, which fills the memory in deterministic mode."""
         self.engine.set_purpose(purpose)
         try:
             if stream == self.current_stream():
-                return torch.empty(size, dtype=torch.uint8, device=self.device).untyped_storage()
+                return torch.UntypedStorage(size, device=self.device)
             with torch.cuda.stream(self.streams[stream]):
-                return torch.empty(size, dtype=torch.uint8, device=self.device).untyped_storage()
+                return torch.UntypedStorage(size, device=self.device)
         finally:
             self.engine.set_purpose(FOR_THE_JOB)
 

@@ -26,6 +26,7 @@ NEEDED = (
     "_C._DisableFuncTorch",
     "_C._len_torch_dispatch_stack",
     "_C._functorch.is_functorch_wrapped_tensor",
+    "_C._functorch.peek_interpreter_stack",
     "_C._autograd._push_saved_tensors_default_hooks",
     "_C._autograd._pop_saved_tensors_default_hooks",
     "_C._autograd._saved_tensors_hooks_is_enabled",

@@ -51,6 +51,7 @@ def _move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
     target = gpu.host_backed_storage(source.nbytes())
     if target is None:
         return False
+    torch.cuda.synchronize(gpu.index)  # either may still be in use, on any stream
     target.copy_(source)
     torch.cuda.synchronize(gpu.index)  # the source's memory may be reused on any stream
     lane.engine.note_relocation(source.data_ptr(), target.data_ptr())
@@ -79,8 +80,6 @@ def relocate(
     moved = 0
     with ordinary_tensors():
         for tensor in candidates():
-            if not moved:  # a block of ours that the job has freed may still be in use
-                torch.cuda.synchronize(gpu.index)
             if _can_move(lane, gpu, tensor):
                 if moved >= wanted or not _move(lane, gpu, tensor):
                     break

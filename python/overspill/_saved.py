@@ -19,6 +19,7 @@ from overspill._native import FOR_FETCHING, ORDER_DROP, ORDER_FLUSH, ORDER_SEND,
 
 
 VIEWS_BETWEEN_SWEEPS = 64
+NO_CHANGE = contextlib.nullcontext()
 
 
 def _storage_users(storage: torch.UntypedStorage) -> int:
@@ -26,11 +27,20 @@ def _storage_users(storage: torch.UntypedStorage) -> int:
 
 
 @contextlib.contextmanager
-def ordinary_tensors() -> Iterator[None]:
-    """Backward can be called in modes where a new tensor would be of another kind."""
+def _outside_modes() -> Iterator[None]:
     with torch._C._DisableTorchDispatch(), torch._C._DisableFuncTorch():  # noqa: SIM117
         with torch.inference_mode(False):
             yield
+
+
+def ordinary_tensors() -> contextlib.AbstractContextManager[None]:
+    """Backward can be called in modes where a new tensor would be of another kind."""
+    is_in_mode = (
+        torch._C._len_torch_dispatch_stack()
+        or torch.is_inference_mode_enabled()
+        or torch._C._functorch.peek_interpreter_stack() is not None
+    )
+    return _outside_modes() if is_in_mode else NO_CHANGE
 
 
 class Saved:
@@ -153,6 +163,8 @@ class Lane:
         self.handle = device.open_lane(engine)
         self.pid = os.getpid()
         self.lock = threading.RLock()  # the collector can run a __del__ anywhere
+        self.ordered_item = ctypes.c_void_p()
+        self.ordered_item_at = ctypes.addressof(self.ordered_item)
         self.by_item: dict[int, StashRef] = {}
         # A live stash holds its storage while it is in here, so its key is no recycled address.
         self.by_storage: dict[int, StashRef] = {}
@@ -249,8 +261,8 @@ class Lane:
             self.engine.lane_observe(self.handle, self.device.usage(), False)
 
     def _obey(self, stream: int) -> None:
-        item = ctypes.c_void_p()
-        while order := self.engine.lane_next(self.handle, stream, ctypes.byref(item)):
+        item = self.ordered_item
+        while order := self.engine.lane_next(self.handle, stream, self.ordered_item_at):
             if order == ORDER_FLUSH:
                 _caches.flush_torch(self.engine, torch)
                 continue

@@ -24,7 +24,7 @@ struct mover {
     const struct mover_operations *does;
     stream_t outward, inward;
     uint64_t most_staging; /* bytes of staging memory that are worth having */
-    bool counts_tensors;   /* `used` rises with each one, which a process's resident size need not */
+    bool counts_tensors; /* `used` rises with each one, which a process's resident size need not */
 };
 
 struct slab {

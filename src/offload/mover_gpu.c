@@ -196,11 +196,12 @@ struct mover *mover_for_gpu(int ordinal, enum allocator allocator)
     struct gpu_mover *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return NULL;
-    *gpu = (struct gpu_mover){{.does = &operations, .most_staging = UINT64_MAX, .counts_tensors = true},
-                              device_get(ordinal),
-                              device_primary_context(ordinal),
-                              allocator,
-                              0};
+    *gpu = (struct gpu_mover){
+        {.does = &operations, .most_staging = UINT64_MAX, .counts_tensors = true},
+        device_get(ordinal),
+        device_primary_context(ordinal),
+        allocator,
+        0};
     if (gpu->device && gpu->context && create_streams(&gpu->mover))
         return &gpu->mover;
     free(gpu);

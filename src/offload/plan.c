@@ -87,7 +87,8 @@ bool plan_save(struct plan *plan, uint64_t bytes, bool alone)
     bool begins = alone || (plan->using_saved && plan->away + plan->leaving == 0);
     if (begins)
         begin_step(plan);
-    bool same_burst = plan->sees_bursts && !begins && plan->level_at_save == plan->used + plan->away;
+    bool same_burst =
+        plan->sees_bursts && !begins && plan->level_at_save == plan->used + plan->away;
     plan->burst = same_burst ? plan->burst + bytes : bytes;
     plan->level_at_save = plan->used + plan->away;
     plan->using_saved = false;

@@ -182,22 +182,14 @@ class RegionAllocator(Caller):
         raise MemoryError
 
 
-class Jax(RegionAllocator):
-    """Every region is one handle. A preallocated pool must be one, and 0.12 fills it downwards."""
+class HandleAllocator(RegionAllocator):
+    """As in JAX 0.11 and TensorFlow 2.22, where each region is one handle."""
 
     PAGE = 2 * MIB
     DESCRIPTOR_AND_FABRIC = 1 | 8
 
-    def __init__(self):
-        self.preallocates = os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") != "false"
-        fraction = float(os.environ.get("XLA_CLIENT_MEM_FRACTION", "0.75"))
-        path = "jax_plugins/xla_cuda13/xla_cuda_plugin.so"
-        version = os.environ.get("JAX_VERSION", "0.11.2")
-        self.downwards = self.preallocates and version == "0.12.1" and "XLA_FLAGS" not in os.environ
-        Path("site", path).parent.mkdir(parents=True)
-        Path("site", path).with_name("version.py").write_text(f'import os\n_version = "{version}"\n')
-        super().__init__(path, lambda _, total: total * fraction, growth=not self.preallocates)
-        self.regions = []
+    has_one_region = False
+    regions = ()
 
     def take_region(self, size):
         size = -(-size // self.PAGE) * self.PAGE
@@ -205,12 +197,12 @@ class Jax(RegionAllocator):
         handle = self.attempt("cuMemCreate", size, properties, 0)
         if not handle:
             return None
-        if self.preallocates and self.regions:
+        if self.has_one_region and self.regions:
             os.abort()
         address = get("cuMemAddressReserve", size, self.PAGE, 0, 0)
         call("cuMemMap", address, size, 0, handle, 0)
         grant(address, size)
-        self.regions.append((address, size, handle))
+        self.regions += ((address, size, handle),)
         return address
 
     def close(self):
@@ -220,7 +212,24 @@ class Jax(RegionAllocator):
             call("cuMemAddressFree", address, size)
 
 
-def tensorflow():
+def jax():
+    """A preallocated pool must be one region, which 0.12 fills downwards."""
+    preallocates = os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") != "false"
+    fraction = float(os.environ.get("XLA_CLIENT_MEM_FRACTION", "0.75"))
+    version = os.environ.get("JAX_VERSION", "0.11.2")
+    path = "jax_plugins/xla_cuda13/xla_cuda_plugin.so"
+    Path("site", path).parent.mkdir(parents=True, exist_ok=True)
+    Path("site", path).with_name("version.py").write_text(f'import os\n_version = "{version}"\n')
+    allocator = HandleAllocator(path, lambda _, total: total * fraction, not preallocates)
+    allocator.has_one_region = preallocates
+    allocator.downwards = preallocates and version == "0.12.1" and "XLA_FLAGS" not in os.environ
+    return allocator
+
+
+def tensorflow(kind=HandleAllocator):
     growth = os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH") == "true"
-    path = "tensorflow/libtensorflow_framework.so.2"
-    return RegionAllocator(path, lambda free, _: free - 50 * MIB, growth)
+    return kind("tensorflow/libtensorflow_framework.so.2", lambda free, _: free - 50 * MIB, growth)
+
+
+def older_tensorflow():
+    return tensorflow(RegionAllocator)

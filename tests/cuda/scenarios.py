@@ -253,12 +253,12 @@ def regions(framework, percent):
         exercise(allocator.allocate(20 * MIB) + 19 * MIB, MIB)
     assert (counter("host_traffic") > 0) == (int(percent) > 100)
     assert on_device() <= 2048 * MIB - 96 * MIB, "the driver keeps its headroom"
-    if not getattr(allocator, "preallocates", False):
+    if not getattr(allocator, "has_one_region", False):
         assert (pinned() > 0) == (int(percent) > 100) and pinned() <= 1024 * MIB
 
 
 def one_region(head, most_pinned):
-    jax = driver.Jax()
+    jax = driver.jax()
     exercise(jax.allocate(int(head) * MIB), int(head) * MIB)
     assert (on_device(), counter("host_traffic"), jax.refusals) == (int(head) * MIB, 0, 0)
     assert int(most_pinned) * MIB - 4 * MIB <= pinned() <= int(most_pinned) * MIB
@@ -268,7 +268,7 @@ def one_region(head, most_pinned):
 
 
 def one_array_past_the_limit():
-    exercise(driver.Jax().allocate(300 * MIB), 300 * MIB)
+    exercise(driver.jax().allocate(300 * MIB), 300 * MIB)
 
 
 def memory_info():

@@ -1,7 +1,4 @@
-"""What a real driver does with host-backed memory: `experiments.py NAME...`. Each prints a line.
-
-In a rehearsal the driver is the simulated one, and tensors are on the CPU.
-"""
+"""What a real driver does with host-backed memory: `experiments.py NAME...`. Each prints a line."""
 
 import ctypes
 import os
@@ -10,13 +7,14 @@ import time
 import traceback
 from pathlib import Path
 
-from jobs import DEVICE, MIB, REHEARSAL, seeded_torch, size
+import placement
+from jobs import MIB, REHEARSAL, seeded_torch, size
 
 sys.path.append(str(Path(__file__).parent.parent / "cuda"))
 import driver
 from driver import U64, call, get, status
 
-BYTES = size(256, 4) * MIB
+BYTES = size(256, 8) * MIB
 DEVICE_LOCATION, HOST, HOST_NUMA = 1, 2, 3
 
 
@@ -24,7 +22,7 @@ def runtime():
     """The CUDA runtime that PyTorch has loaded."""
     seeded_torch()
     lines = Path("/proc/self/maps").read_text().splitlines()
-    return ctypes.CDLL(next(line.split()[-1] for line in lines if "libcudart" in line))
+    return ctypes.CDLL(next(Path(line.split()[-1]).name for line in lines if "libcudart" in line))
 
 
 def synchronize():
@@ -43,6 +41,13 @@ def properties(location, handle_types=0, rdma=0):
     return ctypes.byref(driver.Properties(1, handle_types, location, 0, 0, 0, rdma))
 
 
+def host_location():
+    """The one that Overspill prefers."""
+    supported = ctypes.c_int()
+    status("cuDeviceGetAttribute", ctypes.byref(supported), 145, 0)
+    return HOST if supported.value else HOST_NUMA
+
+
 def mapped(*locations):
     address, each = get("cuMemAddressReserve", BYTES, 0, 0, 0), BYTES // len(locations)
     for index, location in enumerate(locations):
@@ -55,17 +60,17 @@ def mapped(*locations):
 BACKINGS = {
     "device": lambda: get("cuMemAlloc_v2", BYTES),
     "pinned": lambda: get("cuMemHostAlloc", BYTES, 3),
-    "host VMM": lambda: mapped(HOST_NUMA),
-    "split": lambda: mapped(DEVICE_LOCATION, HOST_NUMA),
+    "host VMM": lambda: mapped(host_location()),
+    "split": lambda: mapped(DEVICE_LOCATION, host_location()),
 }
 
 
 def floats_at(address):
     torch = seeded_torch()
-    if REHEARSAL:
-        return torch.empty(BYTES // 4)
     layout = {"shape": (BYTES // 4,), "typestr": "<f4", "data": (address, False), "version": 2}
-    tensor = torch.as_tensor(type("Memory", (), {"__cuda_array_interface__": layout})())
+    tensor = torch.as_tensor(
+        type("Memory", (), {"__cuda_array_interface__": layout})(), device="cuda"
+    )
     assert tensor.is_cuda and tensor.data_ptr() == address
     return tensor
 
@@ -86,8 +91,6 @@ def on_each_backing(experiment):
 def recorded_bytes():
     """Under --gpu, where the budget less the free memory is what has been recorded."""
     torch = seeded_torch()
-    if REHEARSAL:
-        return "needs NVML"
     nvml, card, memory = ctypes.CDLL("libnvidia-ml.so.1"), U64(), (U64 * 3)()
     assert (
         nvml.nvmlInit_v2() == 0 and nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card)) == 0
@@ -112,10 +115,12 @@ def recorded_bytes():
 
 
 def all_reduce(tensor):
+    if REHEARSAL:
+        return
     distributed = seeded_torch().distributed
     if not distributed.is_initialized():
         store = distributed.HashStore()
-        distributed.init_process_group(size("nccl", "gloo"), store=store, rank=0, world_size=1)
+        distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
     distributed.all_reduce(tensor)
 
 
@@ -139,7 +144,7 @@ def library_kernels():
     torch = seeded_torch()
     functional = torch.nn.functional
     side = size(2048, 128)
-    weight = torch.randn(16, 16, 3, 3, device=DEVICE)
+    weight = torch.randn(16, 16, 3, 3, device="cuda")
     kernels = {
         "cuBLAS": lambda x: x @ x.t(),
         "cuDNN": lambda x: functional.conv2d(x.view(4, 16, -1, 64), weight),
@@ -150,7 +155,7 @@ def library_kernels():
         import tma
 
         kernels.update(tma.kernels())
-    values, expected = torch.randn(side, side, device=DEVICE), {}
+    values, expected = torch.randn(side, side, device="cuda"), {}
 
     def run(address):
         middle = (BYTES // 4 - side * side) // 2  # across a split backing's seam
@@ -179,8 +184,6 @@ def across_the_seam():
 
 
 def copy_directions():
-    if REHEARSAL:
-        return "needs the real runtime"
     torch, cuda = seeded_torch(), runtime()
     other, stream = torch.empty(BYTES // 4, device="cuda"), torch.cuda.Stream()
     pinned = torch.empty(BYTES // 4, pin_memory=True)
@@ -227,23 +230,27 @@ def pointer_queries():
         assert torch.from_dlpack(x).data_ptr() == x.data_ptr()
         all_reduce(x)
         assert float(x[-1]) == 3
+        shares.append(placement.host_share(address, BYTES))
         if REHEARSAL:
             return "right"
         kind, ordinal = (get("cuPointerGetAttribute", which, address) for which in (2, 9))
         shareable = status("cuIpcGetMemHandle", (ctypes.c_char * 64)(), address) == 0
         return f"memory type {kind}, device {ordinal}, IPC {shareable}"
 
-    return on_each_backing(run)
+    shares = []
+    found = on_each_backing(run)
+    assert shares == [0, 1, 1, 0.5], f"the checks of placement rely on these: {shares}; {found}"
+    return found
 
 
 def headroom_needed():
     """What libraries take behind the allocator's back, which is what the headroom must cover."""
     torch = seeded_torch()
-    x = torch.ones(8, 8, 64, 64, device=DEVICE)
+    x = torch.ones(8, 8, 64, 64, device="cuda")
 
     def outside_the_allocator():
         free = get("cuMemGetInfo_v2", ctypes.byref(U64()))
-        return -free - (0 if REHEARSAL else torch.cuda.memory_reserved())
+        return -free - torch.cuda.memory_reserved()
 
     works = {
         "cuBLAS": lambda: x @ x,
@@ -263,7 +270,7 @@ def headroom_needed():
 def costs():
     torch = seeded_torch()
     made = creation_times()
-    pinned = [torch.empty(BYTES, dtype=torch.uint8, pin_memory=not REHEARSAL) for _ in "ab"]
+    pinned = [torch.empty(BYTES, dtype=torch.uint8, pin_memory=True) for _ in "ab"]
     buffers = [get("cuMemAlloc_v2", BYTES) for _ in "ab"]
     streams = [get("cuStreamCreate", 1) for _ in "ab"]
 
@@ -271,10 +278,10 @@ def costs():
         call("cuMemcpyAsync", pinned[0].data_ptr(), buffers[0], BYTES, streams[0])
         call("cuMemcpyAsync", buffers[1], pinned[1].data_ptr(), BYTES, streams[1])
 
-    index = torch.randint(4096, (size(MIB, 64),), device=DEVICE)
+    index = torch.randint(4096, (size(MIB, 64),), device="cuda")
 
     def atomics(address):
-        x, ones = floats_at(address)[-4096:].zero_(), torch.ones(len(index), device=DEVICE)
+        x, ones = floats_at(address)[-4096:].zero_(), torch.ones(len(index), device="cuda")
         took = seconds(lambda: x.index_add_(0, index, ones))
         assert float(x.sum()) == len(index)
         return f"{took * 1e3:.1f} ms"

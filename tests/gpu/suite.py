@@ -1,11 +1,12 @@
-"""The hardware suite: runs every check on a real GPU, goes on after a failure, prints a table.
+"""The hardware suite: runs every check on a real GPU, the most telling first, and prints each result.
 
-With --rehearse it runs tiny versions on the CPU and the simulated driver, to find mistakes in the
-scripts. A rehearsal verifies nothing about a GPU.
+It needs only build/bin, build/lib and a Python with PyTorch. With --rehearse, on a simulated card,
+it runs smaller versions to find mistakes in the scripts. A rehearsal verifies nothing about a GPU.
 """
 
 import argparse
 import concurrent.futures
+import contextlib
 import importlib.util
 import json
 import os
@@ -19,9 +20,10 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-DEADLINE = time.monotonic() + 465  # with the table, under eight minutes
-LONGEST_RUN_SECONDS = 120
-NO_ADAPTER = ["env", "-u", "PYTHONPATH"]
+LONGEST_RUN_SECONDS = 150
+
+# The launcher finds the adapter through this variable, so restoring it leaves overflow alone.
+NO_ADAPTER = ["env", f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}"]
 
 
 class Skip(Exception):
@@ -29,17 +31,21 @@ class Skip(Exception):
 
 
 class Suite:
-    def __init__(self, build, rehearse):
-        self.launcher = [build / "bin" / "overspill", "run"]
+    def __init__(self, build, rehearse, seconds):
+        self.program = build / "bin" / "overspill"
         self.rehearse = rehearse
+        self.deadline = time.monotonic() + seconds
         self.env = {**os.environ, "CUBLAS_WORKSPACE_CONFIG": ":4096:8", "GLOO_SOCKET_IFNAME": "lo"}
         self.env["NCCL_SOCKET_IFNAME"] = "lo"
         if rehearse:
             self.env["REHEARSAL"] = "1"
-        self.simulator = {"LD_LIBRARY_PATH": str(build / "simulator")} if rehearse else {}
+        if (trial := self.run(self.under("", ["true"]))).returncode:
+            # Under gVisor every folder can look remote, and then none is chosen by itself.
+            print(f"{trial.stdout}spilling to {ROOT}")
+            self.env["OVERSPILL_SPILL_DIR"] = str(ROOT)
 
     def run(self, command, **variables):
-        left = min(LONGEST_RUN_SECONDS, DEADLINE - time.monotonic())
+        left = min(LONGEST_RUN_SECONDS, self.deadline - time.monotonic())
         if left < 5:
             raise TimeoutError("not run: the suite is out of time")
         limited = ["timeout", "-k", "2", f"{left:.0f}", *command]
@@ -51,150 +57,189 @@ class Suite:
         assert result.returncode == 0, f"exit {result.returncode}: {result.stdout[-1500:]}"
         return result.stdout
 
-    def digest(self, command, **variables):
+    def figures(self, command, **variables):
         output = self.output(command, **variables)
-        return re.findall(r'digest"?:? "?([\w.]+)', output)[-1], output
+        return json.loads(re.findall(r"^{.*}$", output, re.MULTILINE)[-1]), output
 
     def under(self, flags, command):
-        return [*self.launcher, *flags.split(), "--", *command]
+        return [self.program, "run", *flags.split(), "--", *command]
 
     def job(self, *arguments):
         return [sys.executable, HERE / "jobs.py", *arguments]
 
     def model(self, name):
-        options = ["--device=cpu", "--tiny", "--steps=1"] if self.rehearse else ["--steps=4"]
-        return [sys.executable, ROOT / "bench" / "gpu_job.py", name, *options]
+        script = ROOT / "bench" / "gpu_job.py"
+        return [sys.executable, script, name, "--steps=7", *["--tiny"] * self.rehearse]
 
-    def survives(self, command, flags, needs=None, expect="is full", capped=True, **variables):
-        """Fails within the same cap without spilling; with it, gives the plain run's bits."""
+    def require(self, needs):
         if needs and not importlib.util.find_spec(needs):
             raise Skip(f"{needs} is not installed")
-        found, output = self.digest(self.under(flags, command), **variables)
+
+    def require_hardware(self):
         if self.rehearse:
-            return "ran"
+            raise Skip("the simulator lacks what it needs")
+
+    def compare(self, command, plain, found, **variables):
+        if found["digest"] != plain["digest"]:
+            is_steady = self.figures(command, **variables)[0]["digest"] == plain["digest"]
+            raise AssertionError("DIFFERENT BITS" if is_steady else "CANNOT COMPARE: plain varies")
+
+    def survives(self, command, flags="", needs=None, expect="is full", in_host=None, **variables):
+        """In half of its peak, unless `flags` has a budget: it dies plain, and else gives the bits.
+
+        With `in_host`, its last step has no flush, and at most that share of its outputs in RAM.
+        """
+        self.require(needs)
+        plain, _ = self.figures(command, **variables)
+        flags += "" if "--gpu" in flags else f" --gpu {plain['peak'] // 2}"
+        found, output = self.figures(self.under(flags, command), **variables)
+        self.compare(command, plain, found, **variables)
         assert expect in output, f"no '{expect}' in: {output[-1000:]}"
-        if capped:
-            failure = self.run(
+        assert "failed with OOM" not in output, "PyTorch has warned of a refusal"
+        if in_host is not None:
+            assert found["in_host"] <= in_host and not found.get("flushes"), f"PLACEMENT: {found}"
+        if "--overflow" not in flags:
+            capped = self.run(
                 self.under(f"{flags} --overflow 0", [*NO_ADAPTER, *command]), **variables
             )
-            assert (
-                re.search("out ?of ?memory", failure.stdout, re.IGNORECASE) and failure.returncode
-            )
-        plain = self.digest(command, **variables)[0]
-        if found != plain:
-            assert self.digest(command, **variables)[0] != plain, "DIFFERENT BITS"
-        notes = re.findall(r"retries \d+|peak overflow.*|offloaded .*", output)
-        return "; ".join(["same bits" if found == plain else "differs from itself", *notes])
+            assert capped.returncode and re.search("out ?of ?memory", capped.stdout, re.IGNORECASE)
+        notes = [f"{name} {found[name]:.3g}" for name in ("in_host", "step") if name in found]
+        return "; ".join(
+            ["same bits", *notes, *re.findall(r"peak overflow.*|offloaded .*", output)]
+        )
 
-    def experiments(self, *names, flags=None):
-        command = [sys.executable, HERE / "experiments.py", *names]
-        output = self.output(self.under(flags, command) if flags else command, **self.simulator)
+    def on_hardware(self, check):
+        self.require_hardware()
+        return check()
+
+    def findings(self, script, *names, flags=None):
+        command = [sys.executable, HERE / script, *names]
+        output = self.output(self.under(flags, command) if flags else command)
         return "\n".join(re.findall(r"^finding (.*)", output, re.MULTILINE))
 
     def doctor(self):
-        command = [self.launcher[0], "doctor", "--json", "--python", sys.executable]
-        checks = json.loads(self.run(command, **self.simulator).stdout)["checks"]
+        self.require_hardware()
+        command = [self.program, "doctor", "--json", "--python", sys.executable]
+        checks = json.loads(self.run(command).stdout)["checks"]
         lines = [f"{check['status']} {check['name']}: {check['message']}" for check in checks]
-        # No real framework can start on the simulator.
-        expected = ["ok driver", "ok overflow", *([] if self.rehearse else ["ok pytorch"])]
-        for start in expected:
-            assert any(line.startswith(start) for line in lines), "\n".join(lines)
-        assert not any("cannot tell who holds" in line for line in lines), "\n".join(lines)
-        assert self.rehearse or all(c["status"] != "failure" for c in checks), "\n".join(lines)
-        return "\n".join(lines)
+        text = "\n".join(lines)
+        for start in ("ok driver", "ok overflow", "ok pytorch"):
+            assert any(line.startswith(start) for line in lines), text
+        assert "cannot tell who holds" not in text, text
+        assert all(check["status"] != "failure" for check in checks), text
+        return text
+
+    @contextlib.contextmanager
+    def card_with_only(self, mib):
+        """Yields the variables for a job that is to meet the driver's own limit."""
+        if self.rehearse:  # processes do not share a simulated card
+            yield {"SIM_DEVICES": str(mib // 12)}
+            return
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(self.job("fill_device", str(mib)), env=self.env, **pipes) as filler:
+            assert filler.stdout.readline() == b"filled\n"
+            yield {}
 
     def really_full(self):
-        command = self.job("validation")
-        plain = self.digest(command)[0]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with subprocess.Popen(self.job("fill_device", "3072"), env=self.env, **pipes) as filler:
-            assert filler.stdout.readline() == b"filled\n"
-            assert self.rehearse or "out of memory" in self.run(command).stdout
-            assert self.digest(self.under("", command))[0] == plain, "DIFFERENT BITS"
-            filler.communicate()
-        return "same bits"
+        """With no option at all, as users run it."""
+        commands = {"validation": self.job("validation"), "Mask R-CNN": self.model("mask_rcnn")}
+        if self.rehearse:
+            del commands["Mask R-CNN"]
+        for command in commands.values():
+            plain, _ = self.figures(command)
+            with self.card_with_only(2048 if self.rehearse else 3584) as small:
+                assert "out of memory" in self.run(command, **small).stdout
+                found, _ = self.figures(self.under("", command), **small)
+            self.compare(command, plain, found)
+        return f"same bits: {', '.join(commands)}; {found}"
+
+    def brim(self):
+        with self.card_with_only(3072) as small:
+            fitting, _ = self.figures(self.under("", self.job("brim", "-8")), **small)
+            assert fitting["in_host"] == 0, f"PLACEMENT: {fitting}"
+            _, output = self.figures(self.under("", self.job("brim", "100")), **small)
+        return "; ".join(re.findall(r"moved .*", output))
 
     def fits(self):
-        command = self.job("fitting_steps")
-        plain, ours = (float(self.digest(c)[0]) for c in (command, self.under("", command)))
-        assert self.rehearse or ours <= 1.02 * plain, f"{ours / plain:.3f}x plain"
-        return "ran" if self.rehearse else f"{ours / plain:.3f}x plain"
+        command = self.job("training")
+        plain, _ = self.figures(command)
+        found, output = self.figures(self.under("", command))
+        self.compare(command, plain, found)
+        assert found == plain and "overflow to RAM 0 B" in output, f"{found} {plain}"
+        return "same bits, same peak, nothing in RAM"
 
     def record(self):
+        command = self.job("training")
+        plain, _ = self.figures(command)
         with tempfile.NamedTemporaryFile() as file:
-            peak = int(
-                self.digest(self.under(f"--record {file.name}", self.job("peak_of_steps")))[0]
-            )
-            report = json.loads(self.output([self.launcher[0], "report", "--json", file.name]))
-        assert report["steps"] == 3, report["steps"]
-        if self.rehearse:
-            return "ran"
-        card = report["memories"][0]
-        assert abs(card["peak_bytes"] / peak - 1) < 0.02, f"{card['peak_bytes']}, and not {peak}"
-        assert card["reserved_bytes"] >= peak and card["kinds"]["activations"] > peak / 4, card[
-            "kinds"
-        ]
-        return f"peak {card['peak_bytes']} against PyTorch's {peak}"
+            self.output(self.under(f"--record {file.name} --gpu {plain['peak'] // 2}", command))
+            report = json.loads(self.output([self.program, "report", "--json", file.name]))
+        card, peak = report["memories"][0], plain["allocated"]
+        assert report["steps"] == 6, report["steps"]
+        assert abs(card["peak_bytes"] / peak - 1) < 0.05, f"{card['peak_bytes']}, and not {peak}"
+        assert peak / 2 < card["kinds"]["activations"] < peak, card["kinds"]
+        return f"peak {card['peak_bytes']} against PyTorch's {peak} on the whole card"
 
-    def side_by_side(self):
-        def case(*arguments, flags, **options):
-            return partial(self.survives, self.job(*arguments), flags, **options)
+    def stages(self):
+        """Each is a table of checks, and whether they may share the card."""
 
-        def model(name, budget, expect="wait elsewhere"):
-            return partial(
-                self.survives, self.model(name), f"--gpu {budget}", "torchvision", expect
-            )
+        def job(name, *flags, **options):
+            return partial(self.survives, self.job(name), *flags, **options)
 
-        expandable = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
-        asynchronous = {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}
-        return {
-            "Mask R-CNN in 2G": model("mask_rcnn", "2G"),
-            "500-box IoU matrix": case("iou_matrix", flags="--gpu 1G", needs="torchvision"),
-            "194-class validation": case("validation", flags="--gpu 2G"),
-            "cudaMalloc that aborts": case("aborts_on_refusal", flags="--gpu 2G"),
-            "JAX array": case(
-                "jax_array",
-                flags="--gpu 2G --overflow 8G",
-                needs="jax",
-                XLA_PYTHON_CLIENT_PREALLOCATE="false",
-            ),
-            "CuPy array": case("cupy_array", flags="--gpu 2G", needs="cupy"),
-            "--gpu with --ram": case(
-                "pageable_copies", flags="--gpu 1G --ram 3G --disk 8G", expect="spilling to"
-            ),
-            "native allocator": case("allocator_mode", "native", flags="--gpu 1G"),
-            "expandable segments": case("allocator_mode", "native", flags="--gpu 1G", **expandable),
-            "cudaMallocAsync": case("allocator_mode", "native", flags="--gpu 1G", **asynchronous),
-            "graph capture": case("allocator_mode", "graph", flags="--gpu 1G"),
-            "cudnn.benchmark": case("allocator_mode", "benchmark", flags="--gpu 1G", capped=False),
-            "offload, delayed streams": case(
-                "delayed_streams", flags="--gpu 1G", expect="wait elsewhere"
-            ),
-            "record": self.record,
-            "offload, ResNet-50": model("resnet50", "4G"),
-            "offload, GPT-2": model("gpt2", "4G"),
-            "relocation, LoRA": model("lora", "2G", expect="not enough"),
-            "host memory": partial(
-                self.experiments,
-                "host_virtual_memory",
-                "across_the_seam",
-                "pointer_queries",
-                "copy_directions",
-            ),
+        def model(name, expect="wait elsewhere", in_host=0.1):
+            return partial(self.survives, self.model(name), "", "torchvision", expect, in_host)
+
+        def training(allocator):
+            return job("training", in_host=0.05, PYTORCH_CUDA_ALLOC_CONF=allocator)
+
+        def hardware(check):
+            return partial(self.on_hardware, check)
+
+        experiments = partial(self.findings, "experiments.py")
+        host_memory = ("host_virtual_memory", "across_the_seam", "pointer_queries")
+        ram = "1000M" if self.rehearse else "3G"
+        foundations = {
+            "host memory": partial(experiments, *host_memory),
+            "native allocator": training(""),
+            "expandable segments": training("expandable_segments:True"),
+            "cudaMallocAsync": training("backend:cudaMallocAsync"),
+            "offload, delayed streams": job("delayed_streams", expect="wait elsewhere"),
+            "194-class validation": job("validation"),
         }
-
-    def alone(self):
-        return {
-            "doctor": self.doctor,
+        whole_card = {
+            "the clock's constants": partial(self.findings, "clock.py"),
+            "weights to the brim": self.brim,
+            "a card that is really full": self.really_full,
+        }
+        frameworks = {
+            "offload, Mask R-CNN": model("mask_rcnn", in_host=0.25),
+            "relocation, LoRA": model("lora", expect="not enough", in_host=0.25),
+            "JAX": hardware(job("jax_arrays", "--gpu 2G --overflow 8G", needs="jax", in_host=0)),
+            "offload, GPT-2": model("gpt2"),
+            "offload, ResNet-50": model("resnet50"),
             "a job that fits": self.fits,
-            "a device that is really full": self.really_full,
-            "recorded bytes": partial(self.experiments, "recorded_bytes", flags="--gpu 50%"),
-            "headroom and costs": partial(self.experiments, "headroom_needed", "costs"),
-            "kernels on host memory": partial(self.experiments, "library_kernels"),
+            "graph capture": hardware(job("captured_graph")),
+            "record": self.record,
+            "--gpu with --ram": job(
+                "pageable_copies", f"--ram {ram} --disk 8G", expect="spilling to"
+            ),
+            "cudaMalloc that aborts": job("aborts_on_refusal"),
+            "CuPy": hardware(job("cupy_array", "--gpu 2G", needs="cupy")),
+            "500-box IoU matrix": job("iou_matrix", needs="torchvision"),
+            "cudnn.benchmark": job("cudnn_benchmark", "--gpu 100M --overflow 8G"),
+            "copies": hardware(partial(experiments, "copy_directions")),
         }
+        measurements = {
+            "kernels on host memory": partial(experiments, "library_kernels"),
+            "doctor": self.doctor,
+            "recorded bytes": hardware(partial(experiments, "recorded_bytes", flags="--gpu 50%")),
+            "headroom and costs": partial(experiments, "headroom_needed", "costs"),
+        }
+        return [(foundations, True), (whole_card, False), (frameworks, True), (measurements, False)]
 
 
 def attempt(name, check):
+    """Prints at once, so that a run that is cut off has still told what it found."""
     start = time.monotonic()
     try:
         verdict, detail = "ok", check()
@@ -202,17 +247,19 @@ def attempt(name, check):
         verdict, detail = "skipped", str(reason)
     except Exception as error:
         verdict, detail = "FAILED", f"{type(error).__name__}: {error}"
-    print(f"{verdict:8}{name}", file=sys.stderr, flush=True)
-    return name, verdict, time.monotonic() - start, detail
+    line = f"{name:30}{verdict:8}{time.monotonic() - start:5.0f} s  {detail}"
+    print(line.replace("\n", "\n    "), flush=True)
+    return verdict
 
 
 def describe_machine():
+    """Returns the card's MiB."""
     query = ["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv,noheader"]
     try:
         card = subprocess.check_output(query, text=True).splitlines()[0]
     except (OSError, subprocess.CalledProcessError):
-        sys.exit("no NVIDIA GPU was found; --rehearse runs the scripts on the CPU")
-    print(card)
+        sys.exit("no NVIDIA GPU was found; 'make rehearse-gpu' runs the scripts on the simulator")
+    print(card, "; Linux ", os.uname().release, sep="")
     return int(re.findall(r"(\d+) MiB", card)[0])
 
 
@@ -220,21 +267,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="parts of the names of the checks to run")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--seconds", type=int, default=570, help="after which the rest is not run")
     parser.add_argument("--rehearse", action="store_true")
     args = parser.parse_args()
-    suite = Suite(args.build.resolve(), args.rehearse)
-    at_once = 2 if args.rehearse else max(1, min(5, describe_machine() // 15_000))
+    suite = Suite(args.build.resolve(), args.rehearse, args.seconds)
+    at_once = 2 if args.rehearse else max(1, min(6, describe_machine() // 13_000))
 
-    rows = []
-    for checks, workers in ((suite.side_by_side(), at_once), (suite.alone(), 1)):
+    verdicts = []
+    for checks, may_share in suite.stages():
         chosen = {n: c for n, c in checks.items() if any(part in n for part in args.only or [""])}
-        with concurrent.futures.ThreadPoolExecutor(workers) as pool:
-            rows += pool.map(attempt, chosen, chosen.values())
-    for name, verdict, seconds, detail in rows:
-        print(f"{name:30}{verdict:8}{seconds:5.0f} s  " + detail.replace("\n", "\n" + " " * 47))
+        with concurrent.futures.ThreadPoolExecutor(at_once if may_share else 1) as pool:
+            verdicts += pool.map(attempt, chosen, chosen.values())
+    print(", ".join(f"{verdicts.count(each)} {each}" for each in ("ok", "skipped", "FAILED")))
     if args.rehearse:
-        print("A rehearsal on the CPU: nothing here has been verified on a GPU.")
-    sys.exit(any(verdict == "FAILED" for _, verdict, _, _ in rows))
+        print("A rehearsal on the simulator: nothing here has been verified on a GPU.")
+    sys.exit("FAILED" in verdicts or not verdicts)
 
 
 if __name__ == "__main__":

@@ -111,10 +111,14 @@ def weights_to_the_brim():
 
 def uses_moved_tensors():
     """What a job may do with optimizer state and frozen weights, wherever they are."""
+    torch.use_deterministic_algorithms(True)
     held, model, rows = ballast(190), stack(1024, 6).cuda(), torch.rand(512, 1024).cuda()
     model[:6].requires_grad_(False)
     optimizer = torch.optim.AdamW([w for w in model.parameters() if w.requires_grad], fused=True)
-    view, storage = model[4].weight.detach(), optimizer.param_groups[0]["params"][0].untyped_storage()
+    view, storage = (
+        model[4].weight.detach(),
+        optimizer.param_groups[0]["params"][0].untyped_storage(),
+    )
 
     def step():
         optimizer.zero_grad()

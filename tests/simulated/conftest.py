@@ -47,7 +47,11 @@ class Card:
 
     def call(self, *arguments, mib=256, allocator="", **variables):
         """A command of Overspill's."""
-        variables = {"OVERSPILL_FAULTS": "signal", "PYTORCH_CUDA_ALLOC_CONF": allocator, **variables}
+        variables = {
+            "OVERSPILL_FAULTS": "signal",
+            "PYTORCH_CUDA_ALLOC_CONF": allocator,
+            **variables,
+        }
         there = Overspill(self.overspill.prefix, self.overspill.folder, [RUN, str(mib)], variables)
         return Run(**vars(there.call(*arguments, timeout=TIMEOUT)))
 

@@ -7,8 +7,6 @@ from harness import MIB
 from recording import report
 
 
-
-
 def recorded(card, job, *flags, **options):
     run = card.run(job, "--record", "job.rec", *flags, **options).succeeded()
     found = report(card.overspill)
@@ -69,7 +67,9 @@ def test_fragmentation(card):
 
 def test_fit_names_a_batch_that_fits_and_is_nearly_the_largest(card):
     job = card.command_for("jobs.py mlp --steps 3 --batch {batch}")
-    answer = json.loads(card.call("fit", "--batch", "65536", "--json", "--", *job).succeeded().stdout)
+    answer = json.loads(
+        card.call("fit", "--batch", "65536", "--json", "--", *job).succeeded().stdout
+    )
     largest = answer["max_batch"]
     fitting = card.plain(f"jobs.py mlp --steps 2 --batch {largest}").succeeded()
     assert fitting.steps[-1]["peak"] > 200 * MIB

@@ -85,12 +85,14 @@ static void pass_to_job(siginfo_t *info, ucontext_t *context)
  * A fault on accessible memory usually means that another thread had it served first. If it comes
  * again with nothing changed, the job has protected the page itself.
  */
-static bool serve(char *address, bool is_write)
+static bool serve(char *address, greg_t cause)
 {
     static THREAD_LOCAL char *needless_address;
     static THREAD_LOCAL unsigned needless_version;
     unsigned version = 0;
-    bool served = client->serve(address, is_write, &version);
+    bool served = client->serve(address, cause & PAGE_FAULT_WRITE, &version);
+    if (!served && !cause) /* gVisor gives no cause, and this page could be read */
+        served = client->serve(address, true, &version);
     bool repeated = address == needless_address && version == needless_version;
     needless_address = !served && !repeated ? address : NULL;
     needless_version = version;
@@ -105,7 +107,7 @@ static void on_segv(int signal, siginfo_t *info, void *untyped_context)
     bool in_blocks =
         (uintptr_t)info->si_addr - (uintptr_t)client->blocks.start < client->blocks.bytes;
     if (info->si_code <= 0 || !in_blocks || (cause & PAGE_FAULT_FETCH) ||
-        !serve(info->si_addr, cause & PAGE_FAULT_WRITE))
+        !serve(info->si_addr, cause))
         pass_to_job(info, context);
 }
 
