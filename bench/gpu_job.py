@@ -10,16 +10,13 @@ import os
 import statistics
 import sys
 import time
-from pathlib import Path
 from typing import Any, Callable
 
 import torch
 import torchvision
+from placement import LastStep
 from torch import nn
 from torch.utils.checkpoint import checkpoint
-
-sys.path.append(str(Path(__file__).parent.parent / "tests" / "gpu"))
-from placement import LastStep
 
 Job = tuple[nn.Module, list[nn.Module], Callable[[int], torch.Tensor]]  # model, blocks, step's loss
 
@@ -54,17 +51,20 @@ def resnet50(tiny: bool) -> Job:
 
 
 def roi_align(
-    features: torch.Tensor, boxes: torch.Tensor, output_size: tuple[int, int], **options: Any
+    features: torch.Tensor,
+    boxes: torch.Tensor,
+    output_size: tuple[int, int],
+    spatial_scale: float,
+    sampling_ratio: int = -1,
 ) -> torch.Tensor:
     """Its backward adds in no fixed order, so here the backbone learns from the proposals alone."""
-    scale, ratio = options["spatial_scale"], options["sampling_ratio"]
-    return torch.ops.torchvision.roi_align(
-        features.detach(), boxes, scale, *output_size, ratio, False
-    )
+    arguments = (features.detach(), boxes, spatial_scale, *output_size, sampling_ratio, False)
+    return torch.ops.torchvision.roi_align(*arguments)
 
 
 def mask_rcnn(tiny: bool) -> Job:
     torchvision.ops.poolers.roi_align = roi_align
+    torchvision.models.detection.roi_heads.roi_align = roi_align
     height, width = (384, 512) if tiny else (800, 1333)
     model = torchvision.models.detection.maskrcnn_resnet50_fpn(
         weights_backbone=None,

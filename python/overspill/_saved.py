@@ -17,7 +17,6 @@ from overspill import _caches
 from overspill._devices import Device
 from overspill._native import FOR_FETCHING, ORDER_DROP, ORDER_FLUSH, ORDER_SEND, Engine, Figures
 
-
 VIEWS_BETWEEN_SWEEPS = 64
 NO_CHANGE = contextlib.nullcontext()
 
@@ -174,7 +173,7 @@ class Lane:
         """The counts differ between releases, so they are measured, and must show other holders."""
         tensor = torch.ones(2, device="cpu")
         saved = Saved(tensor)
-        stash = Stash(self, tensor.untyped_storage(), None, 0)
+        stash = Stash(self, tensor.untyped_storage(), 0, 0)
         stash.add(saved)
         shared = stash.holders()
         del tensor
@@ -184,7 +183,7 @@ class Lane:
         return alone
 
     def is_sole_holder(self, tensor: torch.Tensor) -> bool:
-        in_cpp, in_python = Stash(self, tensor.untyped_storage(), None, 0).holders()
+        in_cpp, in_python = Stash(self, tensor.untyped_storage(), 0, 0).holders()
         return (in_cpp - 1, in_python) == self.held_alone
 
     def _forget(self, ref: StashRef) -> None:

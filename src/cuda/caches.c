@@ -102,8 +102,9 @@ bool caches_want_flush(enum cache_moment moment)
         struct settling *settling = &settlings[device->ordinal];
         bool has_idle = segments_figures(device).idle_in_host > 0;
         pthread_mutex_lock(&lock);
-        wanted |= settling->is_flush_due && has_idle;
-        if (settling->is_flush_due && moment == BETWEEN_PERIODS)
+        bool is_leftover = has_idle && !settling->is_flush_due && settling_is_calm(settling);
+        wanted |= is_leftover || (settling->is_flush_due && has_idle);
+        if (is_leftover || (settling->is_flush_due && moment == BETWEEN_PERIODS))
             settling_note_flush(settling);
         pthread_mutex_unlock(&lock);
         wanted |= caches_flush_gains_headroom(device);

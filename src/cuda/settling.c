@@ -65,6 +65,11 @@ void settling_end_period(struct settling *settling, uint64_t peak, uint64_t capa
     settling->period++;
 }
 
+bool settling_is_calm(const struct settling *settling)
+{
+    return settling->calm && settling->calm >= settling->patience && !settling->has_overflowed;
+}
+
 void settling_note_flush(struct settling *settling)
 {
     settling->is_flush_due = false;

@@ -37,5 +37,11 @@ void settling_note_overflow(struct settling *settling);
 /* `peak` is the most that tensors took in the period, and `capacity` what the card has for them. */
 void settling_end_period(struct settling *settling, uint64_t peak, uint64_t capacity);
 
-/* The idle host-backed segments have gone, as `is_flush_due` asked. */
+/*
+ * Whether the job fits again, so that each host-backed segment should go once it is idle. The one
+ * that holds the batch, say, is busy at some flushes.
+ */
+bool settling_is_calm(const struct settling *settling);
+
+/* The idle host-backed segments have gone, for either reason. */
 void settling_note_flush(struct settling *settling);

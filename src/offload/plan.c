@@ -38,6 +38,7 @@ void plan_observe(struct plan *plan, struct usage usage, uint64_t limit)
         plan->surprise = min_u64(max_u64(plan->surprise, usage.highest - plan->used),
                                  plan->limit / MOST_SURPRISE_FRACTION);
     plan->limit = limit;
+    plan->overshoot = max_u64(plan->overshoot, minus(usage.highest, limit));
     if (usage.missed > plan->missed) {
         plan->now.missed += usage.missed - plan->missed;
         add_waste(plan, minus(usage.stranded_at_miss, plan->waste));
@@ -161,9 +162,14 @@ void plan_ran_out(struct plan *plan)
 uint64_t plan_take_shortfall(struct plan *plan)
 {
     /* The hooks go in during a step, so in their first much was saved that could not leave. */
-    uint64_t unrelieved = plan->has_seen_a_step_end ? plan->unrelieved : 0;
+    if (!plan->has_seen_a_step_end)
+        plan->unrelieved = plan->overshoot = 0;
     plan->has_seen_a_step_end = true;
-    uint64_t over = max_u64(unrelieved, minus(plan->used, plan->limit + plan->leaving));
-    plan->unrelieved = 0;
+    /* A peak that is too high again, though the reserve has learnt of it, is of temporaries. */
+    uint64_t repeated = min_u64(plan->overshoot, plan->last_overshoot);
+    uint64_t over = max_u64(max_u64(plan->unrelieved, repeated ? repeated + plan->waste : 0),
+                            minus(plan->used, plan->limit + plan->leaving));
+    plan->last_overshoot = over ? 0 : plan->overshoot;
+    plan->unrelieved = plan->overshoot = 0;
     return over ? over + plan->limit / FRAGMENTATION_FRACTION : 0;
 }

@@ -27,6 +27,8 @@ struct plan {
     uint64_t assumed;  /* of `used`, since the last observation */
     uint64_t burst, level_at_save, steps;
     uint64_t unrelieved;
+    uint64_t overshoot,
+        last_overshoot; /* of the limit by the peak: in this step, and in the last */
     bool using_saved, sees_bursts, has_seen_a_step_end;
     struct step now, last;
 };

@@ -139,7 +139,7 @@ class CachingAllocator(Caller):
 
 
 class RegionAllocator(Caller):
-    """XLA's, which TensorFlow shares: takes regions up to a ceiling, and shrinks one that is refused.
+    """TensorFlow's and JAX's: takes regions up to a ceiling, and shrinks one that is refused.
 
     Tensors go into the smallest gap that holds them, at its low end unless it fills `downwards`.
     """

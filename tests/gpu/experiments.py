@@ -7,8 +7,7 @@ import time
 import traceback
 from pathlib import Path
 
-import placement
-from jobs import MIB, REHEARSAL, seeded_torch, size
+from jobs import MIB, REHEARSAL, placement, seeded_torch, size
 
 sys.path.append(str(Path(__file__).parent.parent / "cuda"))
 import driver

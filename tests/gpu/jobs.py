@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import sys
+from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[2] / "bench"))
 import placement
 
 REHEARSAL = "REHEARSAL" in os.environ
@@ -89,7 +91,8 @@ def aborts_on_refusal():
         if cuda.cudaMalloc(ctypes.byref(blob), ctypes.c_size_t(blob_bytes)):
             print("out of memory", flush=True)
             os.abort()
-        assert not cuda.cudaMemsetAsync(blob, value, ctypes.c_size_t(blob_bytes), None)
+        source = bytes([value]) * blob_bytes
+        assert not cuda.cudaMemcpy(blob, source, ctypes.c_size_t(blob_bytes), 1)
         last = ctypes.c_uint64(blob.value + blob_bytes - 4)
         assert not cuda.cudaMemcpy(ctypes.byref(word), last, ctypes.c_size_t(4), 2)
         words.append(word.value)

@@ -1,4 +1,4 @@
-"""The hardware suite: runs every check on a real GPU, the most telling first, and prints each result.
+"""The hardware suite: runs every check on a real GPU, the most telling first.
 
 It needs only build/bin, build/lib and a Python with PyTorch. With --rehearse, on a simulated card,
 it runs smaller versions to find mistakes in the scripts. A rehearsal verifies nothing about a GPU.
@@ -69,7 +69,7 @@ class Suite:
 
     def model(self, name):
         script = ROOT / "bench" / "gpu_job.py"
-        return [sys.executable, script, name, "--steps=7", *["--tiny"] * self.rehearse]
+        return [sys.executable, script, name, "--steps=9", *["--tiny"] * self.rehearse]
 
     def require(self, needs):
         if needs and not importlib.util.find_spec(needs):

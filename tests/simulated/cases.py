@@ -22,10 +22,6 @@ def pinned():
     return simulated_gpu.counter("pinned_bytes")
 
 
-def refusals():
-    return torch.cuda.memory_stats()["num_alloc_retries"]
-
-
 def wait_until(condition):
     deadline = time.monotonic() + 30
     while not condition():
@@ -40,6 +36,16 @@ def full_to_the_brim():
     assert simulated_gpu.counter("device_bytes", 0) == 254 * MIB
     assert simulated_gpu.counter("newly_pinned_bytes") == 0
     return [part[:8] for part in held]
+
+
+def hooks_come_with_pressure():
+    original = torch.nn.Module.__call__
+    stack(32, 4).cuda()(torch.rand(65536, 32).cuda()).sum().backward()
+    time.sleep(0.3)
+    assert torch.nn.Module.__call__ is original
+    ballast(300)
+    wait_until(lambda: torch.nn.Module.__call__ is not original)
+    return []
 
 
 def past_its_fraction(how):

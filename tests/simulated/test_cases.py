@@ -22,6 +22,7 @@ def autobatch(model, imgsz=640, fraction=0.60, batch_size=16, max_num_obj=1):
     ("case", "allocator"),
     [
         ("full_to_the_brim", ""),
+        ("hooks_come_with_pressure", ""),
         ("oversize_segments_first", "max_split_size_mb:32"),
         ("past_its_fraction call", ""),
         ("past_its_fraction call", "backend:cudaMallocAsync"),

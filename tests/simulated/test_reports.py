@@ -6,6 +6,8 @@ import pytest
 from harness import MIB
 from recording import report
 
+pytestmark = pytest.mark.slow
+
 
 def recorded(card, job, *flags, **options):
     run = card.run(job, "--record", "job.rec", *flags, **options).succeeded()

@@ -3,6 +3,8 @@
 import pytest
 from harness import MIB
 
+pytestmark = pytest.mark.slow
+
 EXPANDABLE, ASYNCHRONOUS = "expandable_segments:True", "backend:cudaMallocAsync"
 
 # The job, its allocator, and the most of its operators' bytes that may stay in host memory.

@@ -9,6 +9,8 @@ import pytest
 from harness import BUILD, ROOT, Overspill
 from mutants import offload_waits
 
+pytestmark = pytest.mark.slow
+
 JOB = "streams.py"
 
 # Plenty of staging memory; a small ring of it; and host memory that is freed in stream order.

@@ -71,6 +71,24 @@ TEST(weights_that_do_not_fit_are_reported)
     assert_in_range(plan_take_shortfall(&plan), 320 * MIB, 400 * MIB);
 }
 
+TEST(temporaries_that_keep_passing_the_limit_are_made_room_for)
+{
+    plan = (struct plan){0};
+    for (int i = 0; i < 3; i++) {
+        plan_observe(&plan, (struct usage){.used = WEIGHTS, .highest = LIMIT + 100 * MIB}, LIMIT);
+        assert_int_equal(plan_take_shortfall(&plan), i < 2 ? 0 : 100 * MIB + LIMIT / 32);
+    }
+}
+
+TEST(what_was_saved_before_the_hooks_moves_no_weights)
+{
+    plan = (struct plan){0};
+    plan_observe(&plan, (struct usage){.used = 2 * LIMIT}, LIMIT);
+    plan_ran_out(&plan);
+    plan_observe(&plan, (struct usage){.used = WEIGHTS}, LIMIT);
+    assert_int_equal(plan_take_shortfall(&plan), 0);
+}
+
 TEST(step_times_before_and_after)
 {
     struct steps steps = {0};
@@ -92,6 +110,8 @@ int main(void)
         cmocka_unit_test(the_second_step_starts_early_and_moves_no_more),
         cmocka_unit_test(it_follows_changing_shapes),
         cmocka_unit_test(weights_that_do_not_fit_are_reported),
+        cmocka_unit_test(temporaries_that_keep_passing_the_limit_are_made_room_for),
+        cmocka_unit_test(what_was_saved_before_the_hooks_moves_no_weights),
         cmocka_unit_test(step_times_before_and_after),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
