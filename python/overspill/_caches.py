@@ -13,7 +13,8 @@ _watched: list[tuple[Engine, Any]] = []
 
 def flush_torch(engine: Engine, torch: Any) -> None:
     if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
+        with contextlib.suppress(RuntimeError):  # older releases refuse while a pool is in use
+            torch.cuda.empty_cache()
         engine.note_flush()
 
 

@@ -115,8 +115,8 @@ class Offload:
             if is_compiling() or scope.in_module or (scope.in_call and not torch.is_grad_enabled()):
                 return call(module, *arguments, **keywords)
             was_in_call = scope.in_call
-            if not was_in_call:
-                begin(module)
+            if not was_in_call:  # inference should not have to import Dynamo
+                (begin if "torch._dynamo" in sys.modules else self._begin_call)(module)
             pushed = torch.is_grad_enabled() and push()
             scope.in_call, scope.in_module = True, scope.pushed and torch.is_grad_enabled()
             try:

@@ -6,6 +6,7 @@ or, where nothing is being trained, when a model is called again.
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from typing import Any, Callable
@@ -27,7 +28,9 @@ class Placement:
         self.engine = engine
         self.lanes = lanes
         self.lane_for = lane_for
+        self.pid = os.getpid()
         self.models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.trained: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
         self.threads: set[int] = set()  # that have called a model
         self.called: set[int] = set()  # the models of this period
@@ -36,6 +39,8 @@ class Placement:
 
     def before_call(self, model: torch.nn.Module) -> None:
         """Of a module that no other module has called."""
+        if os.getpid() != self.pid:  # a loader's worker, whose transforms are modules too
+            return
         self.threads.add(threading.get_ident())
         is_training = torch.is_grad_enabled() and (
             len(self.optimizers) > 0 or any(lane.by_item for lane in self.lanes())
@@ -47,11 +52,14 @@ class Placement:
         if id(model) not in self.called:
             self.called.add(id(model))
             self.models[id(model)] = model
+            if torch.is_grad_enabled():
+                self.trained[id(model)] = model
             for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
                 self._make_headroom(index)
 
     def before_step(self) -> None:
-        self._flush_if_wanted(BEFORE_OPTIMIZER)
+        if os.getpid() == self.pid:
+            self._flush_if_wanted(BEFORE_OPTIMIZER)
 
     def after_step(self, optimizer: Any, ends_step: bool) -> None:
         """No graph is alive here, so this is when weights and optimizer state can move."""
@@ -61,7 +69,7 @@ class Placement:
             if self.engine.may_relocate() and (wanted := lane.take_shortfall()):
                 groups = (
                     _relocation.optimizer_state(list(self.optimizers)),
-                    _relocation.frozen_weights(list(self.models.values())),
+                    _relocation.frozen_weights(list(self.trained.values())),
                 )
                 self.engine.note_relocated(_relocation.relocate(lane, groups, wanted), False)
 

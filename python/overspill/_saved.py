@@ -164,6 +164,7 @@ class Lane:
         self.lock = threading.RLock()  # the collector can run a __del__ anywhere
         self.ordered_item = ctypes.c_void_p()
         self.ordered_item_at = ctypes.addressof(self.ordered_item)
+        self.on_death = self._forget  # bound once, or each tensor would keep an object for it
         self.by_item: dict[int, StashRef] = {}
         # A live stash holds its storage while it is in here, so its key is no recycled address.
         self.by_storage: dict[int, StashRef] = {}
@@ -209,7 +210,7 @@ class Lane:
                 if not item:
                     return
                 stash = Stash(self, storage, stream, item)
-                ref = StashRef(stash, self._forget)
+                ref = StashRef(stash, self.on_death)
                 ref.item, ref.storage_key = item, storage._cdata
                 self.by_item[item] = self.by_storage[ref.storage_key] = ref
             stash.movable &= stash.stream == stream

@@ -91,11 +91,20 @@ static bool end_period(struct device *device)
     return has_overflowed;
 }
 
+/* A module that runs on the CPU, as a loader's transform does for each sample, ends no period. */
+static bool take_use(void)
+{
+    bool was_used = false;
+    EACH_DEVICE (device)
+        was_used |= atomic_exchange(&device->was_used, false);
+    return was_used;
+}
+
 bool caches_want_flush(enum cache_moment moment)
 {
     bool wanted = false;
     bool has_overflowed = false;
-    if (captures_under_way())
+    if (captures_under_way() || (moment == BETWEEN_PERIODS && !take_use()))
         return false;
     EACH_DEVICE (device) {
         has_overflowed |= moment == BETWEEN_PERIODS && end_period(device);

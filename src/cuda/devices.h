@@ -26,6 +26,8 @@ struct device {
     /* Of caches' requests that have not fitted: their sum, and the fragmentation at the last. */
     _Atomic uint64_t missed, stranded_at_miss;
 
+    atomic_bool was_used; /* something has been allocated in this period */
+
     _Atomic uint64_t free_estimate, estimated_at;
 };
 

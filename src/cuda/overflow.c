@@ -194,6 +194,7 @@ static bool is_client_needed(const struct request *request)
 CUresult overflow_allocate(struct request *request)
 {
     struct device *device = request->device;
+    device->was_used = true;
     torch_unhush();
     spares_free(false);
     virtual_memory_admit_new_devices();

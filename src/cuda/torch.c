@@ -47,8 +47,8 @@ uint64_t torch_max_split_bytes(void)
 }
 
 /* The allocator has a lock for each device, and holds it here. */
-void torch_note_tensor(const struct device *device, uintptr_t address, int64_t change,
-                       uint64_t live, uint64_t reserved)
+void torch_note_tensor(struct device *device, uintptr_t address, int64_t change, uint64_t live,
+                       uint64_t reserved)
 {
     static struct cache {
         uint64_t noted, small, reserved;
@@ -56,6 +56,8 @@ void torch_note_tensor(const struct device *device, uintptr_t address, int64_t c
     struct cache *cache = &caches[device->ordinal];
     unsigned place = device_place(device);
     torch_unhush();
+    if (change > 0 && !device->was_used)
+        device->was_used = true;
     segments_note_tensor(device, address, change);
 
     bool is_large = change >= LEAST_NOTED_BYTES || change <= -LEAST_NOTED_BYTES;

@@ -5,8 +5,8 @@
 #include "cuda/devices.h"
 
 /* The allocator has given out a tensor, or has taken it back if `change` is negative. */
-void torch_note_tensor(const struct device *device, uintptr_t address, int64_t change,
-                       uint64_t live, uint64_t reserved);
+void torch_note_tensor(struct device *device, uintptr_t address, int64_t change, uint64_t live,
+                       uint64_t reserved);
 
 /* What this thread's allocations are for. The journal follows a tensor that moves as one block. */
 enum purpose { FOR_THE_JOB, FOR_FETCHING, FOR_RELOCATING };

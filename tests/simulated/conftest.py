@@ -55,8 +55,10 @@ class Card:
         there = Overspill(self.overspill.prefix, self.overspill.folder, [RUN, str(mib)], variables)
         return Run(**vars(there.call(*arguments, timeout=TIMEOUT)))
 
-    def run(self, job, *flags, **options):
-        return self.call("run", "--disk", "2G", *flags, "--", *self.command_for(job), **options)
+    def run(self, job, *flags, with_adapter=True, **options):
+        hiding = [] if with_adapter else ["env", f"PYTHONPATH={RUN.parent / 'site'}"]
+        command = [*hiding, *self.command_for(job)]
+        return self.call("run", "--disk", "2G", *flags, "--", *command, **options)
 
     def plain(self, job, mib=256, allocator="", **variables):
         package = self.overspill.prefix / "lib" / "overspill" / "python"

@@ -12,7 +12,7 @@ import torch
 from jobs import MIB
 from torch import nn
 
-TENSORS, PASSES = 400, 21
+TENSORS, PASSES = 400, 100
 
 
 class Keep(torch.autograd.Function):
@@ -60,4 +60,4 @@ for _ in range(PASSES):
     if sys.argv[1:] == ["copies"]:
         copy_out_and_back()
     times.append(time.process_time() - began)
-print(json.dumps({"seconds": sorted(times)[PASSES // 2] / TENSORS}))
+print(json.dumps({"seconds": sum(times[1:]) / (PASSES - 1) / TENSORS}))

@@ -90,6 +90,19 @@ def inference(batch=16):
 
 
 @job
+def transformed(batch=24576):
+    """Inference with temporaries of 0.75 cards each, whose samples pass through a CPU module."""
+    model, transform = stack(32, 2).cuda(), nn.Tanh()
+
+    @torch.no_grad()
+    def step(_):
+        rows = torch.stack([transform(torch.rand(32)) for _ in range(100)]).cuda()
+        return model(rows.repeat(batch // 2, 1)).amax(0)
+
+    return step, []
+
+
+@job
 def frozen(batch=128):
     """Frozen weights of 1.25 cards, behind a small trained layer."""
     model = nn.Sequential(nn.Linear(16, 1024), stack(1024, 80).requires_grad_(False))

@@ -16,6 +16,7 @@ JOBS = [
     ("state", EXPANDABLE, 0.55),
     ("state", ASYNCHRONOUS, 0.55),
     ("inference", "", 0.45),
+    ("transformed", "", 0.75),
     ("frozen", "", 0.32),
     ("outlier", "", 0),
     ("validation", "", 0),
@@ -23,7 +24,6 @@ JOBS = [
     ("side_stream", "", 0),
     ("two_cards", "", 0),
     ("compiled_blocks", "", 0),
-    ("compiled", "", 0.31),  # what overflow alone gives
 ]
 
 
@@ -54,6 +54,14 @@ def test_streams_that_run_at_hostile_paces(card, seed, allocator):
     run = card.run(job, allocator=allocator, SIM_SEED=seed).succeeded()
     assert run.digest == card.large(job).digest
     assert run.size("offloaded") > 600 * MIB
+
+
+def test_one_compiled_graph_is_no_worse_off_than_with_overflow_alone(card):
+    job = "jobs.py compiled --steps 6"
+    run, alone = card.run(job).succeeded(), card.run(job, with_adapter=False).succeeded()
+    assert run.digest == alone.digest == card.large(job).digest
+    assert has_settled(run.steps[-1]) and run.steps[-1]["copied"] < MIB
+    assert run.steps[-1]["host_share"] <= alone.steps[-1]["host_share"] + 0.05
 
 
 def test_shapes_that_change(card):

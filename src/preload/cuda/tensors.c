@@ -46,7 +46,7 @@ void report_memory_usage(void *address, int64_t change, size_t live, size_t rese
         real = find_real(__builtin_return_address(0));
         sought = true;
     }
-    const struct device *ours =
+    struct device *ours =
         device.type == TORCH_CUDA && overflow_is_active() ? device_get(device.index) : NULL;
     if (ours)
         torch_note_tensor(ours, (uintptr_t)address, change, live, reserved);
