@@ -21,7 +21,7 @@ static void add_peak(uint64_t step)
     for (uint64_t origin = 1; origin <= MOST_HOLDINGS; origin++)
         add((struct entry){ENTRY_HOLDING, .holding = {origin, HOLDING_ACTIVATIONS, MIB, 1}});
     add((struct entry){ENTRY_PEAK, .peak = {PLACE_RAM, 3 * GIB, 1000 * count, step, PHASE_BACKWARD,
-                                            0, MOST_HOLDINGS}});
+                                            0, MOST_HOLDINGS, 0}});
 }
 
 static void add_step(uint64_t step)

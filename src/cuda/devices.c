@@ -47,7 +47,8 @@ static bool describe(struct device *device, CUdevice ordinal)
         return false;
     device->ordinal = ordinal;
     device->slot = budget_device_slot(identity_of(ordinal));
-    device->total = device->torch_limit = total;
+    device->total = total;
+    device->torch_limit = total;
     set_budget(device);
     device->headroom = min_u64(clamp_u64(total / 24, 96 * MIB, 768 * MIB), total / 8);
     device->maps_host = driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) &&

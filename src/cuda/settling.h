@@ -16,17 +16,14 @@
 
 struct settling {
     uint64_t period;
-    bool has_overflowed; /* in this period */
-
-    unsigned refusals;   /* in this period */
-    unsigned restless;   /* recent periods that have had any */
-    uint64_t refused_in; /* the last of those */
-
-    bool has_flushed, is_flush_due;
-    uint64_t flushed_in;
-    unsigned tries;          /* flushes that need no better reason than an overflow */
-    uint64_t bar;            /* a peak that has proved too high to fit, or 0 */
+    uint64_t refused_in, flushed_in; /* the last periods with those */
+    uint64_t bar;                    /* a peak that has proved too high to fit, or 0 */
     uint64_t calm, patience; /* periods in a row whose peak would fit, and how many are needed */
+    unsigned refusals;       /* in this period */
+    unsigned restless;       /* recent periods that have had any */
+    unsigned tries;          /* flushes that need no better reason than an overflow */
+    bool has_overflowed;     /* in this period */
+    bool has_flushed, is_flush_due;
 };
 
 /* Whether a request may be refused, so that the framework flushes its cache and asks again. */
