@@ -40,48 +40,46 @@ if(OVERSPILL_SANITIZE)
 endif()
 include_directories(src)
 
-# One static library a folder; each may use only those that it links.
+# One static library for each top folder of src/. docs/architecture.md says which folder may include
+# which, and tests/test_structure.py checks that. The entry points are linked further down.
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
-  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  list(FILTER sources EXCLUDE REGEX "/src/(runtime/(preload|python_api)/|tools/(manual/|cli/main))")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  target_include_directories(${name} SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
   set_target_properties(${name} PROPERTIES OUTPUT_NAME overspill_${name})
 endfunction()
 
 add_layer(base Threads::Threads ${CMAKE_DL_LIBS})
-add_layer(engine base)
-add_layer(host engine)
-add_layer(journal engine)
-add_layer(cuda host journal)
-add_layer(offload cuda)
-add_layer(cli host ${JANSSON_LIBRARY} ${PCRE2_LIBRARY} m)
-target_include_directories(engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_include_directories(cli SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR})
-set_source_files_properties(src/cli/location.c PROPERTIES
+add_layer(job base)
+add_layer(runtime job)
+add_layer(setup job)
+add_layer(tools setup runtime ${JANSSON_LIBRARY} ${PCRE2_LIBRARY} m)
+target_include_directories(tools SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR})
+set_source_files_properties(src/setup/location.c PROPERTIES
                             COMPILE_DEFINITIONS SUPPORT_DIR="${SUPPORT_DIR}")
-set_source_files_properties(src/engine/codec_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mpopcnt")
+set_source_files_properties(src/runtime/store/codec_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mpopcnt")
 
 # The report's page is part of the program: page.c includes each of its files as a list of bytes.
 foreach(name page.html page.css text.js plot.js timeline.js peak.js page.js)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/cli/report/page/${name})
-  file(READ src/cli/report/page/${name} digits HEX)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/tools/report/page/${name})
+  file(READ src/tools/report/page/${name} digits HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
   file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${name}.inc CONTENT "${bytes}\n")
 endforeach()
-target_include_directories(cli PRIVATE ${PROJECT_BINARY_DIR}/embedded)
-target_include_directories(cli SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(tools PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 
 if(NOT OVERSPILL_SANITIZE)
-  add_executable(overspill src/cli/main.c)
-  target_link_libraries(overspill PRIVATE cli)
+  add_executable(overspill src/tools/cli/main.c)
+  target_link_libraries(overspill PRIVATE tools)
   target_compile_definitions(overspill PRIVATE OVERSPILL_VERSION="${PROJECT_VERSION}")
   set_target_properties(overspill PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 
   # The man page and the completions, from the commands' own descriptions.
-  file(GLOB manual_sources CONFIGURE_DEPENDS src/manual/*.c)
+  file(GLOB manual_sources CONFIGURE_DEPENDS src/tools/manual/*.c)
   add_executable(write-manuals ${manual_sources})
-  target_link_libraries(write-manuals PRIVATE cli)
+  target_link_libraries(write-manuals PRIVATE tools)
   string(TIMESTAMP date %Y-%m-%d UTC) # SOURCE_DATE_EPOCH, where that is set
   target_compile_definitions(write-manuals PRIVATE OVERSPILL_VERSION="${PROJECT_VERSION}"
                                                    BUILD_DATE="${date}")
@@ -94,10 +92,10 @@ if(NOT OVERSPILL_SANITIZE)
   add_custom_target(manuals ALL DEPENDS ${manuals})
   install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share)
 
-  file(GLOB_RECURSE preload_sources CONFIGURE_DEPENDS src/preload/*.c)
-  add_library(preload MODULE ${preload_sources} src/adapter/frameworks.c src/adapter/labels.c
-                             src/adapter/lanes.c)
-  target_link_libraries(preload PRIVATE offload)
+  set(api src/runtime/python_api)
+  file(GLOB_RECURSE preload_sources CONFIGURE_DEPENDS src/runtime/preload/*.c)
+  add_library(preload MODULE ${preload_sources} ${api}/gpu.c ${api}/labels.c ${api}/offload.c)
+  target_link_libraries(preload PRIVATE runtime)
   # The wrappers define libc's functions, and must get NULL where its headers say they never do.
   target_compile_options(preload PRIVATE -U_FORTIFY_SOURCE -fno-builtin
                                          -fno-delete-null-pointer-checks)
@@ -105,13 +103,13 @@ if(NOT OVERSPILL_SANITIZE)
   target_compile_options(preload PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   # Lazy binding would run the dynamic loader inside a signal handler.
   target_link_options(preload PRIVATE -Wl,-z,now,-z,defs,-z,nodelete,-Bsymbolic-functions
-                      -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/preload/exports.map)
+                      -Wl,--version-script=${PROJECT_SOURCE_DIR}/src/runtime/preload/exports.map)
   set_target_properties(preload PROPERTIES OUTPUT_NAME overspill
                                            LIBRARY_OUTPUT_DIRECTORY ${SUPPORT_DIR})
 
   # For overspill.enable(): the same engine, with nothing interposed.
-  add_library(standalone MODULE src/adapter/standalone.c src/adapter/lanes.c)
-  target_link_libraries(standalone PRIVATE offload cli)
+  add_library(standalone MODULE ${api}/standalone.c ${api}/offload.c)
+  target_link_libraries(standalone PRIVATE runtime setup)
   target_link_options(standalone PRIVATE -Wl,-z,now,-z,defs,-z,nodelete)
   set_target_properties(standalone PROPERTIES OUTPUT_NAME overspill-standalone
                                               LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR})
@@ -119,8 +117,8 @@ if(NOT OVERSPILL_SANITIZE)
   if(NOT SKBUILD)
     add_executable(replay bench/replay.c)
     add_executable(long-record bench/long_record.c)
-    target_link_libraries(replay PRIVATE engine)
-    target_link_libraries(long-record PRIVATE cli)
+    target_link_libraries(replay PRIVATE runtime)
+    target_link_libraries(long-record PRIVATE tools)
   endif()
 
   file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} python/*.py)

@@ -4,7 +4,7 @@ VENV ?= .venv
 PYTHON := $(VENV)/bin/python
 JOBS := $(shell nproc)
 C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cpp')
-SIMULATED_FILES = $(filter tests/cuda/pytorch/%,$(C_FILES))
+SIMULATED_FILES = $(filter tests/simulator/pytorch/%,$(C_FILES))
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
@@ -82,7 +82,7 @@ wheel: packages
 
 # Every way to install. All but the git URL and CMake need micromamba.
 test-install: checked setup
-	$(PYTHON) -m pytest -q $(or $(ARGS),tests/install)
+	$(PYTHON) -m pytest -q $(or $(ARGS),tests/integration/install)
 
 FUZZ_SECONDS ?= 300
 
@@ -114,14 +114,14 @@ bench-simulated: simulator
 
 # All of PyTorch's operator and module samples, where the other targets take three of each.
 test-samples: checked setup
-	SAMPLES_EACH=0 $(PYTHON) -m pytest -q -rP tests/offload/test_samples.py
+	SAMPLES_EACH=0 $(PYTHON) -m pytest -q -rP tests/integration/offload/test_samples.py
 
 # The doctor on real TensorFlow 1 and 2, JAX, CuPy, ONNX Runtime and MXNet: a 5 GB download, once.
 DOCTOR_FRAMEWORKS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/overspill/doctor
 
 test-doctor-frameworks: checked setup
-	tests/doctor/install-frameworks $(DOCTOR_FRAMEWORKS)
-	DOCTOR_FRAMEWORKS=$(DOCTOR_FRAMEWORKS) $(PYTHON) -m pytest -q tests/doctor/real_frameworks.py
+	tests/integration/doctor/install-frameworks $(DOCTOR_FRAMEWORKS)
+	DOCTOR_FRAMEWORKS=$(DOCTOR_FRAMEWORKS) $(PYTHON) -m pytest -q tests/integration/doctor/real_frameworks.py
 
 # These two need no network. They use the machine's own PyTorch, and a build that is already there.
 GPU_PYTHON ?= $(firstword $(wildcard $(PYTHON)) python3)
@@ -130,13 +130,13 @@ build/bin/overspill:
 	@$(MAKE) all
 
 test-gpu: build/bin/overspill
-	$(GPU_PYTHON) tests/gpu/suite.py $(ARGS)
+	$(GPU_PYTHON) tests/hardware/suite.py $(ARGS)
 
 bench-gpu: build/bin/overspill
 	$(GPU_PYTHON) bench/gpu.py $(ARGS)
 
 rehearse-gpu: checked simulator
-	$(SIMULATOR)/run 8192 python tests/gpu/suite.py --rehearse --build build/check --seconds 3600 $(ARGS)
+	$(SIMULATOR)/run 8192 python tests/hardware/suite.py --rehearse --build build/check --seconds 3600 $(ARGS)
 	$(if $(ARGS),,$(SIMULATOR)/run 8192 python bench/gpu.py --rehearse --build build/check lora)
 
 clean:

@@ -1,7 +1,7 @@
 /* long-record FILE COUNT: writes a record of that many entries, in the mix that training gives. */
 #include "base/sys.h"
-#include "cli/record/writer.h"
-#include "cli/say.h"
+#include "setup/text/say.h"
+#include "tools/record/writer.h"
 
 #include <stdlib.h>
 

@@ -6,8 +6,8 @@
  * packing.
  */
 #include "base/sys.h"
-#include "engine/forecast.h"
-#include "host/trace.h"
+#include "runtime/pager/trace.h"
+#include "runtime/predict/forecast.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -15,7 +15,7 @@ from pathlib import Path
 from measure import ROOT, print_table
 
 MIB = 1 << 20
-TESTS = ROOT / "tests" / "simulated"
+TESTS = ROOT / "tests/integration/gpu_pytorch"
 UNLIMITED_MIB = 65536
 LONGEST_RUN_SECONDS = 1800
 STEPS, SETTLED_STEPS = 7, 2

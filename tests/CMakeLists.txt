@@ -5,19 +5,19 @@ endif()
 include_directories(.)
 
 # Never installed. Like the real one, it binds its own calls to itself.
-file(GLOB simulator_sources CONFIGURE_DEPENDS cuda/simulator/*.c)
+file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/driver/*.c)
 add_library(simulator SHARED ${simulator_sources})
 target_link_libraries(simulator PRIVATE base)
 target_link_options(simulator PRIVATE -Wl,-Bsymbolic-functions)
 set_target_properties(simulator PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                                            LIBRARY_OUTPUT_DIRECTORY ../simulator)
 
-add_library(simulated_nvml SHARED cuda/nvml.c)
+add_library(simulated_nvml SHARED simulator/nvml.c)
 set_target_properties(simulated_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
                                                 LIBRARY_OUTPUT_DIRECTORY ../simulator)
 
 if(SIMULATED_PYTHON)
-  add_subdirectory(cuda/pytorch)
+  add_subdirectory(simulator/pytorch)
   return()
 endif()
 
@@ -25,20 +25,20 @@ file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE cli offload simulator ${CMOCKA_LIBRARY})
+  target_link_libraries(${name} PRIVATE tools runtime simulator ${CMOCKA_LIBRARY})
   target_link_options(${name} PRIVATE -Wl,--as-needed)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endforeach()
 
 target_compile_definitions(test_doctor_host
-                           PRIVATE MACHINES="${CMAKE_CURRENT_SOURCE_DIR}/doctor/machines")
+                           PRIVATE MACHINES="${CMAKE_CURRENT_SOURCE_DIR}/integration/doctor/machines")
 
 target_sources(test_record PRIVATE fuzz/record.c)
 
 if(OVERSPILL_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_record fuzz/record.c)
-  target_link_libraries(fuzz_record PRIVATE cli -fsanitize=fuzzer)
+  target_link_libraries(fuzz_record PRIVATE tools -fsanitize=fuzzer)
 endif()
 
 if(OVERSPILL_SANITIZE)
@@ -46,7 +46,7 @@ if(OVERSPILL_SANITIZE)
 endif()
 
 # Ordinary programs, which know nothing of Overspill; pytest runs them under it.
-file(GLOB programs CONFIGURE_DEPENDS programs/*.c tools/*.c)
+file(GLOB programs CONFIGURE_DEPENDS support/programs/*.c support/tools/*.c)
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -55,14 +55,15 @@ foreach(source ${programs})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ../programs)
 endforeach()
 
-add_executable(linked cuda/linked.c)
+add_executable(linked integration/gpu/linked.c)
 target_link_libraries(linked PRIVATE simulator Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(linked PROPERTIES RUNTIME_OUTPUT_DIRECTORY ../programs SKIP_BUILD_RPATH ON)
-add_library(via MODULE cuda/via.c)
-add_library(stub MODULE cuda/stub.c)
+add_library(via MODULE integration/gpu/via.c)
+add_library(stub MODULE integration/gpu/stub.c)
 target_link_libraries(stub PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(via stub PROPERTIES LIBRARY_OUTPUT_DIRECTORY ../simulator)
-add_library(runtime_probe OBJECT cuda/runtime_probe.c) # pytest links it; this is for the linters
+# pytest links this one; the target is for the linters.
+add_library(runtime_probe OBJECT integration/gpu/runtime_probe.c)
 foreach(script driver.py scenarios.py)
-  configure_file(cuda/${script} ../simulator/${script} COPYONLY)
+  configure_file(integration/gpu/${script} ../simulator/${script} COPYONLY)
 endforeach()

@@ -1,4 +1,4 @@
-"""The C engine, through ctypes. src/adapter/ has the other side."""
+"""The C engine, through ctypes. src/runtime/python_api/ has the other side."""
 
 from __future__ import annotations
 

@@ -1,9 +1,9 @@
 #include "fuzz/record.h"
 
 #include "base/sys.h"
-#include "cli/record/encoding.h"
-#include "cli/record/reader.h"
-#include "cli/report/print.h"
+#include "tools/record/encoding.h"
+#include "tools/record/reader.h"
+#include "tools/report/print.h"
 
 #include <stdlib.h>
 #include <string.h>

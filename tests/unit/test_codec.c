@@ -1,6 +1,6 @@
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "engine/codec.h"
+#include "runtime/store/codec.h"
 
 #include <string.h>
 

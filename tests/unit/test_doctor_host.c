@@ -1,11 +1,11 @@
-/* The verdicts on the machines in tests/doctor/machines, and on made-up disks. */
-#include "unit/unit.h"
+/* The verdicts on the machines in tests/integration/doctor/machines, and on made-up disks. */
+#include "support/unit.h"
 
-#include "cli/doctor/findings.h"
-#include "cli/doctor/gpu/pinning.h"
-#include "cli/doctor/host/disk.h"
-#include "cli/doctor/host/memory.h"
-#include "cli/text.h"
+#include "setup/text/text.h"
+#include "tools/doctor/checks.h"
+#include "tools/doctor/gpu/pinning.h"
+#include "tools/doctor/host/disk.h"
+#include "tools/doctor/host/memory.h"
 
 #include <string.h>
 

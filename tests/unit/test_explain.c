@@ -1,7 +1,7 @@
 /* EXPLAIN_FUZZ_ROUNDS and EXPLAIN_FUZZ_SEED give a longer or another run. */
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "cli/explain/explanation.h"
+#include "tools/explain/explanation.h"
 
 #include <jansson.h>
 #include <stdlib.h>

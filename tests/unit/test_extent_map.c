@@ -1,4 +1,4 @@
-#include "unit/unit.h"
+#include "support/unit.h"
 
 #include "base/extent_map.h"
 

@@ -1,7 +1,7 @@
 /* A model of a training job tells the forecast what it does, and asks it before every touch. */
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "engine/forecast.h"
+#include "runtime/predict/forecast.h"
 
 enum { LAYERS = 30, NEAR = 64, SEEDS = 8 };
 

@@ -1,6 +1,6 @@
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "cli/machine/memory.h"
+#include "setup/machine/memory.h"
 
 #include <ftw.h>
 #include <stdio.h>

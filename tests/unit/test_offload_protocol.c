@@ -3,10 +3,10 @@
  * a real one, its allocator reuses freed memory at once, relying on stream order alone.
  * test_offload_waits.py removes each wait from the engine in turn, and expects this to fail.
  */
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "cuda/simulator/simulator.h"
-#include "offload/lane.h"
+#include "runtime/offload/offloader.h"
+#include "simulator/driver/simulator.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "cli/usage/values.h"
+#include "tools/cli/usage/values.h"
 
 TEST(whole_numbers)
 {

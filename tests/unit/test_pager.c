@@ -1,8 +1,8 @@
 /* The pager without the interposers, so that the sanitizers can watch its threads. */
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "host/faults/backend.h"
-#include "host/pager.h"
+#include "runtime/pager/backend/backend.h"
+#include "runtime/pager/pager.h"
 
 #include <pthread.h>
 #include <sys/wait.h>

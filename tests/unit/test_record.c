@@ -1,9 +1,9 @@
 /* The record's bytes, and a reader that nothing can upset. */
-#include "unit.h"
+#include "support/unit.h"
 
-#include "cli/record/reader.h"
-#include "cli/record/writer.h"
 #include "fuzz/record.h"
+#include "tools/record/reader.h"
+#include "tools/record/writer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "cli/size.h"
+#include "setup/text/size.h"
 
 static uint64_t parse(const char *text)
 {

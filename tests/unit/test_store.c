@@ -1,6 +1,6 @@
-#include "unit/unit.h"
+#include "support/unit.h"
 
-#include "engine/store.h"
+#include "runtime/store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,173 @@
+#include "base/spill_file.h"
+
+#include "base/sys.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { OWNER_ONLY = S_IRUSR | S_IWUSR };
+
+/* Files are created on a fault's behalf, where snprintf is not safe. */
+static void append_number(char *text, uint64_t number)
+{
+    char digits[21];
+    char *first = digits + sizeof digits - 1;
+    *first = '\0';
+    do
+        *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    memcpy(text + strlen(text), first, strlen(first) + 1);
+}
+
+static long open_unnamed(const char *folder)
+{
+    long fd =
+        SYS(SYS_openat, AT_FDCWD, folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, OWNER_ONLY);
+    if (fd != -EOPNOTSUPP && fd != -EISDIR && fd != -EINVAL)
+        return fd;
+
+    /* Without O_TMPFILE the file has a name for an instant, while it is still empty. */
+    static const char stem[] = "/.overspill-";
+    char path[PATH_MAX + 64];
+    memcpy(stpcpy(path, folder), stem, sizeof stem);
+    append_number(path, sys_random());
+    fd = SYS(SYS_openat, AT_FDCWD, path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, OWNER_ONLY);
+    if (fd >= 0)
+        SYS(SYS_unlinkat, AT_FDCWD, path, 0);
+    return fd;
+}
+
+static void set_direct(struct spill_file *file, bool direct)
+{
+    long result = DESCRIPTOR_CALL(&file->descriptor, SYS_fcntl, F_SETFL, direct ? O_DIRECT : 0);
+    file->direct = direct && result == 0;
+}
+
+int spill_file_create(struct spill_file *file, const char *folder)
+{
+    int error = descriptor_adopt(&file->descriptor, open_unnamed(folder));
+    if (error)
+        return error;
+    struct stat status = {0};
+    DESCRIPTOR_CALL(&file->descriptor, SYS_fstat, &status);
+    /* Another thread's dup2 could have replaced the file before it was registered. */
+    if (!S_ISREG(status.st_mode) || status.st_size != 0) {
+        spill_file_close(file);
+        return -EBADF;
+    }
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    set_direct(file, true);
+    return 0;
+}
+
+void spill_file_close(struct spill_file *file)
+{
+    descriptor_close(&file->descriptor);
+}
+
+/* A raw close, which no wrapper sees, could hand our number to one of the user's files. */
+static bool is_still_ours(struct spill_file *file)
+{
+    struct stat status = {0};
+    return DESCRIPTOR_CALL(&file->descriptor, SYS_fstat, &status) == 0 &&
+           status.st_dev == file->device && status.st_ino == file->inode;
+}
+
+void spill_file_extend(struct spill_file *file, uint64_t offset, uint64_t bytes)
+{
+    if (is_still_ours(file))
+        DESCRIPTOR_CALL(&file->descriptor, SYS_fallocate, 0, offset, bytes);
+}
+
+int spill_file_truncate(struct spill_file *file, uint64_t bytes)
+{
+    if (!is_still_ours(file))
+        return -EBADF;
+    return (int)DESCRIPTOR_CALL(&file->descriptor, SYS_ftruncate, bytes);
+}
+
+/* Cached pages would be a second copy in RAM, and count against a container's limit. */
+static int drop_cached(struct spill_file *file, bool written, uint64_t offset, uint64_t bytes)
+{
+    const int wait_for_write =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    long result = 0;
+    if (written)
+        result =
+            DESCRIPTOR_CALL(&file->descriptor, SYS_sync_file_range, offset, bytes, wait_for_write);
+    DESCRIPTOR_CALL(&file->descriptor, SYS_fadvise64, offset, bytes, POSIX_FADV_DONTNEED);
+    return result == -EIO || result == -ENOSPC || result == -EDQUOT ? (int)result : 0;
+}
+
+static int transfer(struct spill_file *file, long call, struct iovec *parts, int count,
+                    uint64_t start)
+{
+    if (!is_still_ours(file))
+        return -EBADF;
+    uint64_t offset = start;
+    while (count > 0) {
+        bool direct = file->direct;
+        long moved = DESCRIPTOR_CALL(&file->descriptor, call, parts, count, offset, 0);
+        /* Refused after all, left unaligned by a short transfer, or a driver's own pages. */
+        if ((moved == -EINVAL || moved == -EFAULT) && direct) {
+            set_direct(file, false);
+            continue;
+        }
+        if (moved == -EINTR)
+            continue;
+        if (moved <= 0)
+            return moved ? (int)moved : -ENODATA;
+        offset += (uint64_t)moved;
+        for (; count > 0 && (size_t)moved >= parts->iov_len; parts++, count--)
+            moved -= (long)parts->iov_len;
+        if (count > 0) {
+            parts->iov_base = (char *)parts->iov_base + moved;
+            parts->iov_len -= (size_t)moved;
+        }
+    }
+    return file->direct ? 0 : drop_cached(file, call == SYS_pwritev, start, offset - start);
+}
+
+int spill_file_write(struct spill_file *file, struct iovec *parts, int count, uint64_t offset)
+{
+    return transfer(file, SYS_pwritev, parts, count, offset);
+}
+
+int spill_file_read(struct spill_file *file, struct iovec *parts, int count, uint64_t offset)
+{
+    return transfer(file, SYS_preadv, parts, count, offset);
+}
+
+int spill_file_lend(struct spill_file *file, uint32_t loan, struct descriptor *heir)
+{
+    char path[48] = "/proc/thread-self/fd/";
+    append_number(path, (uint64_t)file->descriptor.number);
+    int flags = O_RDONLY | O_CLOEXEC | (file->direct ? O_DIRECT : 0);
+    int error = descriptor_adopt(heir, SYS(SYS_openat, AT_FDCWD, path, flags));
+    if (error)
+        return error;
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = loan, .l_len = 1};
+    error = (int)DESCRIPTOR_CALL(heir, SYS_fcntl, F_OFD_SETLK, &lock);
+    if (error)
+        descriptor_close(heir);
+    return error;
+}
+
+bool spill_file_is_lent(struct spill_file *file, uint32_t first, uint32_t last)
+{
+    struct flock lock = {
+        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = first, .l_len = last - first + 1};
+    return DESCRIPTOR_CALL(&file->descriptor, SYS_fcntl, F_OFD_GETLK, &lock) != 0 ||
+           lock.l_type != F_UNLCK;
+}
+
+void spill_file_inherit(struct spill_file *file, struct descriptor *heir)
+{
+    if (descriptor_is_open(heir))
+        DESCRIPTOR_CALL(heir, SYS_dup3, file->descriptor.number, O_CLOEXEC);
+    descriptor_close(heir);
+}

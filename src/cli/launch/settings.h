@@ -1,7 +1,0 @@
-#pragma once
-
-#include "cli/launch/options.h"
-#include "engine/job.h"
-
-/* Fills in what the user has left open from what the machine has. NULL, or what is wrong. */
-const char *settings_choose(const struct run_options *options, struct job_settings *settings);

@@ -1,0 +1,57 @@
+/*
+ * The state that the launcher and all processes of a job share. It lives in an unnamed memory
+ * file, reached through the launcher's /proc entry: other users cannot open it, and nothing is
+ * left behind however the job ends. It holds no lock, so a killed process blocks nobody.
+ */
+#pragma once
+
+#include "job/budget.h"
+#include "job/event_ring.h"
+#include "job/notices.h"
+
+#include <inttypes.h>
+#include <limits.h>
+
+/* Private between the launcher and the library of the same build. */
+#define JOB_VARIABLE "_OVERSPILL_JOB"
+#define JOB_FILE_NAME "overspill-%016" PRIx64
+
+enum { EXIT_OVERSPILL_FAILED = 125 };
+
+enum fault_choice { FAULTS_PROBE, FAULTS_USERFAULTFD, FAULTS_SIGNAL };
+
+/* Written by the launcher before the job starts, and constant from then on. */
+struct job_settings {
+    uint64_t ram, disk, overflow;
+    uint64_t gpu; /* on each device, plus `gpu_fraction` of its size */
+    double gpu_fraction;
+    bool ram_given, disk_given, overflow_given, gpu_given;
+    bool keep_going, recording;
+    enum fault_choice faults;
+    char spill_dir[PATH_MAX];
+
+    /* For benchmarks. */
+    uint64_t disk_rate; /* bytes a second for each process, or 0 */
+    char trace[PATH_MAX];
+};
+
+struct job {
+    uint64_t token; /* tells this job from a stranger that has inherited the launcher's pid */
+    int launcher;
+    struct job_settings settings;
+    struct ledger ledger;
+    struct record record;
+    struct journal journal;
+};
+
+/* This process's job, or NULL outside one. */
+extern struct job *job;
+
+/* False where the process is its own launcher, as under overspill.enable(). */
+bool job_is_interposed(void);
+
+enum { JOB_ADDRESS_SIZE = 64 };
+
+/* Creates the job and writes the value for JOB_VARIABLE to `address`. */
+int job_create(const struct job_settings *settings, char address[JOB_ADDRESS_SIZE]);
+int job_attach(const char *address);

@@ -1,0 +1,248 @@
+#include "runtime/gpu/cache/flush.h"
+
+#include "base/sys.h"
+#include "job/job.h"
+#include "runtime/gpu/cache/flush_policy.h"
+#include "runtime/gpu/cache/segments.h"
+#include "runtime/gpu/driver/captures.h"
+#include "runtime/gpu/frameworks/python_calls.h"
+#include "runtime/gpu/memory/host_memory.h"
+#include "runtime/gpu/memory/spares.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <time.h>
+
+#define LOOK_EVERY (250 * MILLISECOND)
+#define FIRST_QUIET_SPELL SECOND
+#define LONGEST_QUIET_SPELL (300 * SECOND)
+
+/* A job whose period has not ended for this long has none, or is waiting for its user. */
+#define LONGEST_PERIOD (30 * SECOND)
+
+enum {
+    LOOK_DUTY = 100,     /* looking may take one part in this many of the job's time */
+    PROVING_PERIODS = 2, /* the second step is the first with the optimizer's state */
+    STALE_PERIODS = 8, /* that a segment has been idle for, before it is worth a flush of its own */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `settlings` */
+static struct settling settlings[MAX_ORDINALS];
+static _Atomic uint64_t period_ended_at; /* 0 until the adapter has seen one end */
+
+static _Atomic uint64_t periods;
+
+static sem_t pressure;
+static atomic_bool posted;
+static _Atomic uint64_t next_look_at, shrunk_at, quiet_spell = FIRST_QUIET_SPELL;
+
+/* What PyTorch's cache may hold on the device. */
+static uint64_t capacity_of(struct device *device)
+{
+    return device_capacity(device, segments_figures(device).on_device);
+}
+
+bool caches_allow_refusal(const struct device *device)
+{
+    static uint64_t refused_at[MAX_ORDINALS];
+    struct settling *settling = &settlings[device->ordinal];
+    uint64_t now = sys_now();
+    pthread_mutex_lock(&lock);
+    /* Where no period ends, time alone tells a new situation from a cycle. */
+    if (now - max_u64(refused_at[device->ordinal], period_ended_at) > LONGEST_PERIOD)
+        settling->refusals = settling->restless = 0;
+    bool allowed = !device->has_overflowed || settling_allows_refusal(settling);
+    refused_at[device->ordinal] = allowed ? now : refused_at[device->ordinal];
+    pthread_mutex_unlock(&lock);
+    return allowed;
+}
+
+void caches_note_refusal(const struct device *device)
+{
+    pthread_mutex_lock(&lock);
+    if (device->has_overflowed)
+        settling_note_refusal(&settlings[device->ordinal]);
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t caches_headroom_lacking(struct device *device)
+{
+    uint64_t lacking = device->has_overflowed ? minus(device->headroom, device_free(device)) : 0;
+    return lacking > device->headroom / 2 ? lacking : 0;
+}
+
+bool caches_flush_gains_headroom(struct device *device)
+{
+    uint64_t lacking = caches_headroom_lacking(device);
+    return lacking && segments_figures(device).idle_on_device >= lacking / 2 &&
+           !captures_under_way();
+}
+
+static bool end_period(struct device *device)
+{
+    struct settling *settling = &settlings[device->ordinal];
+    uint64_t peak = segments_take_peak(device, PEAK_FOR_FLUSHING);
+    uint64_t capacity = capacity_of(device);
+    segments_mark(device);
+    pthread_mutex_lock(&lock);
+    bool has_overflowed = settling->has_overflowed;
+    settling_end_period(settling, peak, capacity);
+    pthread_mutex_unlock(&lock);
+    return has_overflowed;
+}
+
+/* A module that runs on the CPU, as a loader's transform does for each sample, ends no period. */
+static bool take_use(void)
+{
+    bool was_used = false;
+    EACH_DEVICE (device)
+        was_used |= atomic_exchange(&device->was_used, false);
+    return was_used;
+}
+
+bool caches_want_flush(enum cache_moment moment)
+{
+    bool wanted = false;
+    bool has_overflowed = false;
+    if (captures_under_way() || (moment == BETWEEN_PERIODS && !take_use()))
+        return false;
+    EACH_DEVICE (device) {
+        has_overflowed |= moment == BETWEEN_PERIODS && end_period(device);
+        struct settling *settling = &settlings[device->ordinal];
+        bool has_idle = segments_figures(device).idle_in_host > 0;
+        pthread_mutex_lock(&lock);
+        bool is_leftover = has_idle && !settling->is_flush_due && settling_is_calm(settling);
+        wanted |= is_leftover || (settling->is_flush_due && has_idle);
+        if (is_leftover || (settling->is_flush_due && moment == BETWEEN_PERIODS))
+            settling_note_flush(settling);
+        pthread_mutex_unlock(&lock);
+        wanted |= caches_flush_gains_headroom(device);
+    }
+    if (moment == BETWEEN_PERIODS) {
+        period_ended_at = sys_now();
+        periods++;
+        if (!has_overflowed)
+            spares_free(true);
+    }
+    return wanted;
+}
+
+bool caches_have_proved_to_fit(void)
+{
+    EACH_DEVICE (device)
+        if (device->has_overflowed)
+            return false;
+    return periods >= PROVING_PERIODS && job->settings.overflow > 0;
+}
+
+void caches_note_flush(void)
+{
+    EACH_DEVICE (device) {
+        segments_note_flush(device);
+        device_measure(device);
+    }
+}
+
+/* A cache that says nothing of its tensors may have idle segments at any time. */
+static bool may_have_stale_segment(void)
+{
+    bool has_periods = period_ended_at && sys_now() - period_ended_at < LONGEST_PERIOD;
+    EACH_DEVICE (device) {
+        struct idleness idleness = segments_idleness(device);
+        if (device->in_other_caches || (idleness.nanoseconds >= quiet_spell &&
+                                        (!has_periods || idleness.marks >= STALE_PERIODS)))
+            return true;
+    }
+    return false;
+}
+
+/* In Python's main thread. */
+static int look(void *unused)
+{
+    (void)unused;
+    uint64_t began_at = sys_now();
+    uint64_t before = devices_given_in_host();
+    bool interrupted = !captures_under_way() && may_have_stale_segment() && !python_flush();
+    uint64_t now = sys_now();
+    bool has_shrunk = devices_given_in_host() < before;
+    if (has_shrunk)
+        shrunk_at = now;
+    else
+        next_look_at = now + (now - began_at) * LOOK_DUTY;
+    spares_free(has_shrunk);
+    posted = false;
+    return interrupted ? -1 : 0; /* by Ctrl-C, which must reach the job */
+}
+
+/* If the pressure is back soon after a flush, it had not ended: wait longer next time. */
+static void renew_quiet_spell(void)
+{
+    uint64_t shrunk = shrunk_at;
+    uint64_t grown = host_memory_grown_at();
+    if (!shrunk || grown < shrunk)
+        return;
+    shrunk_at = 0;
+    bool soon = grown - shrunk < max_u64(4 * quiet_spell, 60 * SECOND);
+    quiet_spell = soon ? min_u64(4 * quiet_spell, LONGEST_QUIET_SPELL) : FIRST_QUIET_SPELL;
+}
+
+static bool await_pressure(void)
+{
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    uint64_t nanoseconds = (uint64_t)until.tv_nsec + LOOK_EVERY;
+    until.tv_sec += (time_t)(nanoseconds / SECOND);
+    until.tv_nsec = (long)(nanoseconds % SECOND);
+    return sem_timedwait(&pressure, &until) == 0;
+}
+
+static void *watch(void *unused)
+{
+    for (;;) {
+        /* Not in the main thread, which may be waiting for the one that trains. */
+        if (await_pressure())
+            python_announce_pressure();
+        renew_quiet_spell();
+        uint64_t now = sys_now();
+        bool is_worth_a_look = minus(now, host_memory_grown_at()) >= quiet_spell &&
+                               now >= next_look_at &&
+                               (may_have_stale_segment() || spares_have_expired());
+        if (is_worth_a_look && !atomic_exchange(&posted, true) && !python_post(look))
+            posted = false;
+    }
+    return unused;
+}
+
+static void start_watching(void)
+{
+    sem_init(&pressure, 0, 0);
+    sys_start_thread("overspill-cache", watch, NULL);
+}
+
+static void announce_once(atomic_flag *announced)
+{
+    static pthread_once_t started = PTHREAD_ONCE_INIT;
+    if (python_is_listening() && !atomic_flag_test_and_set(announced)) {
+        pthread_once(&started, start_watching);
+        sem_post(&pressure);
+    }
+}
+
+void caches_note_nearly_full(void)
+{
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    announce_once(&announced);
+}
+
+void caches_note_miss(struct device *device, uint64_t bytes, bool has_overflowed)
+{
+    static atomic_flag announced = ATOMIC_FLAG_INIT;
+    device->stranded_at_miss = stranded_bytes(segments_figures(device));
+    device->missed += bytes;
+    if (!has_overflowed)
+        return;
+    pthread_mutex_lock(&lock);
+    settling_note_overflow(&settlings[device->ordinal]);
+    pthread_mutex_unlock(&lock);
+    announce_once(&announced);
+}

@@ -1,0 +1,21 @@
+/* What Overspill hears from PyTorch's own allocator, and tells it. Safe from any thread. */
+#pragma once
+
+#include "base/sys.h"
+#include "runtime/gpu/driver/devices.h"
+
+/* The allocator has given out a tensor, or has taken it back if `change` is negative. */
+void torch_note_tensor(struct device *device, uintptr_t address, int64_t change, uint64_t live,
+                       uint64_t reserved);
+
+/* What this thread's allocations are for. The journal follows a tensor that moves as one block. */
+enum purpose { FOR_THE_JOB, FOR_FETCHING, FOR_RELOCATING };
+
+extern THREAD_LOCAL enum purpose torch_purpose;
+
+/* The least size that max_split_size_mb makes oversize; UINT64_MAX without that setting. */
+uint64_t torch_max_split_bytes(void);
+
+/* PyTorch logs a refusal as a failure. These hold its warnings back until it has gone on. */
+void torch_hush(void);
+void torch_unhush(void);

@@ -1,0 +1,60 @@
+#include "runtime/gpu/driver/captures.h"
+
+#include <pthread.h>
+
+static pthread_rwlock_t gate =
+    PTHREAD_RWLOCK_INITIALIZER; /* `count` rises only under its write lock */
+static atomic_int count;
+static atomic_bool ever;
+
+void captures_add(void)
+{
+    pthread_rwlock_wrlock(&gate);
+    ever = true;
+    count++;
+    pthread_rwlock_unlock(&gate);
+}
+
+void captures_remove(void)
+{
+    /* One that has begun by a call that we do not know was never counted. */
+    for (int now = count; now > 0 && !atomic_compare_exchange_weak(&count, &now, now - 1);)
+        continue;
+}
+
+bool captures_under_way(void)
+{
+    return count > 0;
+}
+
+bool captures_have_been_made(void)
+{
+    return ever;
+}
+
+bool captures_include(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    /* This error is the legacy stream's answer while a blocking stream is capturing. */
+    return DRIVER(cuStreamIsCapturing, stream, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+bool captures_hold_off(void)
+{
+    pthread_rwlock_rdlock(&gate);
+    if (count == 0)
+        return true;
+    pthread_rwlock_unlock(&gate);
+    return false;
+}
+
+void captures_allow(void)
+{
+    pthread_rwlock_unlock(&gate);
+}
+
+void captures_after_fork_in_child(void)
+{
+    pthread_rwlock_init(&gate, NULL);
+}

@@ -1,0 +1,47 @@
+#include "runtime/gpu/driver/driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+struct driver driver;
+atomic_bool driver_is_known;
+
+bool driver_adopt(const char *path)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (driver_is_known)
+        return true;
+    /* Never closed, so the functions stay valid. Not under our lock, as the loader has its own. */
+    void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    struct driver found = library ? driver_look_up(library, libc_dlsym()) : (struct driver){0};
+    dlerror();
+    pthread_mutex_lock(&lock);
+    if (!driver_is_known && found.cuInit) {
+        driver = found;
+        driver_is_known = true;
+    }
+    pthread_mutex_unlock(&lock);
+    return driver_is_known;
+}
+
+int driver_attribute(CUdevice ordinal, CUdevice_attribute which)
+{
+    int value = 0;
+    return DRIVER(cuDeviceGetAttribute, &value, which, ordinal) == CUDA_SUCCESS ? value : 0;
+}
+
+struct driver_visit driver_enter(CUcontext context)
+{
+    struct driver_visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    visit.pushed = context && DRIVER(cuCtxPushCurrent_v2, context) == CUDA_SUCCESS;
+    DRIVER(cuThreadExchangeStreamCaptureMode, &visit.mode);
+    return visit;
+}
+
+void driver_leave(struct driver_visit visit)
+{
+    CUcontext popped;
+    DRIVER(cuThreadExchangeStreamCaptureMode, &visit.mode);
+    if (visit.pushed)
+        DRIVER(cuCtxPopCurrent_v2, &popped);
+}

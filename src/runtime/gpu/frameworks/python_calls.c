@@ -1,0 +1,73 @@
+#include "runtime/gpu/frameworks/python_calls.h"
+
+#include "base/libc.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+static struct {
+    int (*add_pending_call)(int (*function)(void *), void *argument);
+    void *(*call)(void *callable, void *arguments);
+    void (*release)(void *object);
+    int (*enter)(void);
+    void (*leave)(int state);
+} python;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* keeps Python alive while we call it */
+static void *_Atomic flusher, *_Atomic pressure_handler;
+
+void python_set_callbacks(void *flush, void *on_pressure)
+{
+    if (!python.call) {
+        python.add_pending_call = libc_dlsym()(RTLD_DEFAULT, "Py_AddPendingCall");
+        python.release = libc_dlsym()(RTLD_DEFAULT, "Py_DecRef");
+        python.enter = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Ensure");
+        python.leave = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Release");
+        python.call = libc_dlsym()(RTLD_DEFAULT, "PyObject_CallObject");
+    }
+    pthread_mutex_lock(&lock);
+    bool usable =
+        python.add_pending_call && python.release && python.enter && python.leave && python.call;
+    flusher = usable ? flush : NULL;
+    pressure_handler = usable ? on_pressure : NULL;
+    pthread_mutex_unlock(&lock);
+}
+
+bool python_is_listening(void)
+{
+    return flusher != NULL;
+}
+
+void python_announce_pressure(void)
+{
+    pthread_mutex_lock(&lock);
+    if (pressure_handler) {
+        int state = python.enter();
+        python.release(python.call(pressure_handler, NULL));
+        python.leave(state);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool python_post(int (*function)(void *unused))
+{
+    pthread_mutex_lock(&lock);
+    bool posted = flusher && python.add_pending_call(function, NULL) == 0;
+    pthread_mutex_unlock(&lock);
+    return posted;
+}
+
+bool python_flush(void)
+{
+    void *callable = flusher;
+    void *result = callable ? python.call(callable, NULL) : NULL;
+    if (result)
+        python.release(result);
+    return result || !callable;
+}
+
+void python_after_fork_in_child(void)
+{
+    pthread_mutex_init(&lock, NULL); /* a thread holds it while it waits for the interpreter */
+}

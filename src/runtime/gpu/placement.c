@@ -1,0 +1,264 @@
+#include "runtime/gpu/placement.h"
+
+#include "base/sys.h"
+#include "job/job.h"
+#include "runtime/gpu/cache/flush.h"
+#include "runtime/gpu/cache/refusals.h"
+#include "runtime/gpu/cache/segments.h"
+#include "runtime/gpu/cache/torch.h"
+#include "runtime/gpu/driver/captures.h"
+#include "runtime/gpu/frameworks/python_calls.h"
+#include "runtime/gpu/handles.h"
+#include "runtime/gpu/memory/backing.h"
+#include "runtime/gpu/memory/virtual_memory.h"
+#include "runtime/pager/pager.h"
+
+/* Some libraries divide by the free memory, or abort when there is none. */
+#define LEAST_REPORTED_FREE (4 * MIB)
+
+/* Small segments hold hot tensors and there are few of them, so they leave only this fraction. */
+enum { SMALL_SEGMENTS_HEADROOM_FRACTION = 4 };
+
+static atomic_bool in_use, forked;
+_Atomic int overflow_suspensions;
+
+bool overflow_is_active(void)
+{
+    if (!job || forked || !driver_find())
+        return false;
+    /* Not yet verified on hardware: that the driver touches paged memory only where we hold it. */
+    if (!in_use && !atomic_exchange(&in_use, true) && !job->settings.ram_given)
+        pager_stand_aside(ASIDE_CUDA);
+    return true;
+}
+
+void overflow_after_fork_in_child(void)
+{
+    forked = forked || in_use; /* CUDA does not work there, and our locks may be held */
+    python_after_fork_in_child();
+    captures_after_fork_in_child();
+}
+
+/* What the driver really takes. */
+static uint64_t footprint(const struct request *request)
+{
+    bool paged = request->kind == REQUEST_PLAIN && request->bytes > DEVICE_PAGE_BYTES / 2;
+    return round_up(request->bytes, paged ? DEVICE_PAGE_BYTES : SMALL_ALIGNMENT);
+}
+
+static CUresult record(const struct request *request, struct allocation allocation)
+{
+    bool ordered = request->kind == REQUEST_STREAM_ORDERED;
+    allocation.device = request->device;
+    allocation.asked_bytes = request->bytes;
+    allocation.client = request->client;
+    allocation.is_segment = request->client == CLIENT_PYTORCH && !ordered;
+    allocation.relocated = torch_purpose == FOR_RELOCATING && allocation.host_bytes;
+    *request->result = allocation.key;
+    if (request->kind == REQUEST_HANDLE) {
+        handles_add(&allocation);
+    } else {
+        /* The driver's stream-ordered memory outlives its context; our stand-in cannot. */
+        allocation.context = ordered && !allocation.host_bytes ? NULL : request->context;
+        allocations_add(&allocation);
+        if (allocation.is_segment)
+            segments_add(&allocation, allocation.key, request->bytes);
+    }
+    if (request->kind != REQUEST_HANDLE || request->client != CLIENT_PYTORCH)
+        refusals_end_request();
+    if (torch_purpose == FOR_THE_JOB)
+        allocation_note(&allocation, !ordered);
+    record_peak(PEAK_ON_DEVICE, budget_device_used(request->device->slot));
+    record_peak(PEAK_OVERFLOW, budget_device_used(HOST_SLOT));
+    return CUDA_SUCCESS;
+}
+
+static CUresult on_device(const struct request *request, bool forced)
+{
+    uint64_t bytes = footprint(request);
+    if (!device_charge(request->device, bytes, forced))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result = request->ask_driver(request);
+    if (result == CUDA_SUCCESS)
+        return record(request, (struct allocation){.key = *request->result, .device_bytes = bytes});
+    device_refund(request->device, bytes);
+    return result;
+}
+
+/* What PyTorch's memory fraction still allows. */
+static uint64_t within_fraction(const struct request *request)
+{
+    const struct device *device = request->device;
+    return request->client == CLIENT_PYTORCH ? minus(device->torch_limit, device->torch_on_device)
+                                             : UINT64_MAX;
+}
+
+/* With no headroom to keep, only the driver knows: it may free a pool, or have room in a page. */
+static CUresult on_device_leaving(const struct request *request, uint64_t headroom)
+{
+    uint64_t fresh = minus(footprint(request), request->pooled);
+    bool ask = footprint(request) <= within_fraction(request) &&
+               (!fresh || !headroom || device_room(request->device, headroom, fresh) >= fresh);
+    return ask ? on_device(request, false) : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static bool is_shown_room(void)
+{
+    return job->settings.gpu_given || job->settings.overflow_given;
+}
+
+static uint64_t headroom_for(const struct request *request)
+{
+    const struct device *device = request->device;
+    /* A region is taken ahead of need, and can never be made to give any of it back. */
+    bool is_region = client_takes_regions(request->client) && is_shown_room();
+    if (!(device->has_overflowed || is_region) || request->client == CLIENT_LIBRARY)
+        return 0;
+    return request->bytes <= DEVICE_PAGE_BYTES ? device->headroom / SMALL_SEGMENTS_HEADROOM_FRACTION
+                                               : device->headroom;
+}
+
+/* The headroom can be won back only from tensors that the adapter has seen being saved. */
+static void watch_for_full_device(const struct request *request)
+{
+    struct device *device = request->device;
+    if (request->client != CLIENT_PYTORCH || device->has_overflowed || !job->settings.overflow ||
+        request->pooled >= request->bytes || overflow_suspensions > 0)
+        return;
+    uint64_t idle = minus(segments_figures(device).idle_on_device, request->bytes);
+    if (device_free(device) + idle < 2 * device->headroom)
+        caches_note_nearly_full();
+}
+
+static enum shortage in_host_memory(const struct request *request, uint64_t room)
+{
+    struct allocation allocation;
+    struct driver_visit visit = driver_enter(request->context);
+    enum shortage shortage = backing_make(request, room, &allocation);
+    driver_leave(visit);
+    if (!shortage)
+        record(request, allocation);
+    return shortage;
+}
+
+static void note_overflow(const struct request *request)
+{
+    struct device *device = request->device;
+    if (!atomic_exchange(&device->has_overflowed, true) && caches_headroom_lacking(device))
+        record_notice(
+            NOTICE_NO_HEADROOM,
+            minus(budget_device_used(device->slot) + device_free(device), device->headroom));
+    record_notice(NOTICE_OVERFLOW, (uint64_t)device->ordinal, budget_device_used(device->slot),
+                  budget_device_used(HOST_SLOT));
+    if (client_has_cache(request->client))
+        caches_note_miss(device, request->bytes, true);
+}
+
+static CUresult overflow(const struct request *request, uint64_t room)
+{
+    /* PyTorch's handles are pages, which it can place and give back one by one. */
+    bool whole = request->kind == REQUEST_HANDLE && request->client == CLIENT_PYTORCH;
+    enum shortage shortage = in_host_memory(request, whole ? 0 : room);
+    if (!shortage) {
+        note_overflow(request);
+        return CUDA_SUCCESS;
+    }
+    /* The headroom must not cost the job an allocation that it would have had without us. */
+    CUresult result = on_device_leaving(request, 0);
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || refusal_is_last_resort(request))
+        return result;
+    record_notice(NOTICE_GPU_EXHAUSTED, request->bytes, budget_device_used(request->device->slot),
+                  budget_device_used(HOST_SLOT), shortage);
+    if (!client_takes_regions(request->client)) /* which goes on to ask for less */
+        refusals_end_request();
+    return result;
+}
+
+static CUresult relocate(const struct request *request)
+{
+    if (in_host_memory(request, 0) == SHORT_OF_NOTHING)
+        return CUDA_SUCCESS;
+    torch_hush(); /* the tensor stays where it is, and nothing has failed for the job */
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+/* Reading the stack takes microseconds, which only the stream-ordered calls would notice. */
+static bool is_client_needed(const struct request *request)
+{
+    const struct device *device = request->device;
+    return request->kind == REQUEST_STREAM_ORDERED
+               ? request->pooled < request->bytes || device->torch_limit < device->total
+               : request->bytes >= DEVICE_PAGE_BYTES || device->has_overflowed;
+}
+
+CUresult overflow_allocate(struct request *request)
+{
+    struct device *device = request->device;
+    device->was_used = true;
+    torch_unhush();
+    spares_free(false);
+    virtual_memory_admit_new_devices();
+    request->client = is_client_needed(request) ? client_identify() : CLIENT_UNKNOWN;
+    if (torch_purpose == FOR_RELOCATING)
+        return relocate(request);
+    CUresult result = on_device_leaving(request, headroom_for(request));
+    if (result == CUDA_SUCCESS)
+        watch_for_full_device(request);
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return result;
+
+    request->client = request->client ? request->client : client_identify();
+    if (request->client == CLIENT_NCCL ||
+        (client_takes_regions(request->client) && !is_shown_room()))
+        return on_device(request, true);
+    if (overflow_suspensions > 0 && request->client != CLIENT_LIBRARY)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    device_measure(device);
+    uint64_t room = min_u64(device_room(device, device->headroom, 0), within_fraction(request));
+    if (!refusal_is_worthwhile(request, room))
+        return overflow(request, room);
+    if (client_has_cache(request->client))
+        caches_note_miss(device, request->bytes, false);
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+uint64_t overflow_host_bytes(CUdeviceptr address, uint64_t bytes)
+{
+    return allocations_host_bytes(address, bytes) + handles_host_bytes(address, bytes);
+}
+
+/*
+ * JAX takes a fraction of the total as its ceiling, and TensorFlow most of what is free. A pool of
+ * one region is pinned whole at the start, so it must fit at the first try and leave RAM for the
+ * other devices.
+ */
+static uint64_t room_to_show(struct device *device, enum client client)
+{
+    const struct job_settings *settings = &job->settings;
+    uint64_t host = minus(settings->overflow, budget_device_used(HOST_SLOT));
+    uint64_t room = device_room(device, device->headroom, 0);
+    if (!client_has_one_region(client))
+        return (min_u64(device_free(device), device_room(device, 0, 0)) + host) / 3 * 4 +
+               LEAST_REPORTED_FREE;
+    int devices = 1;
+    DRIVER(cuDeviceGetCount, &devices);
+    host = min_u64(host, settings->overflow / (uint64_t)devices);
+    host = settings->overflow_given ? host : min_u64(host, device->total);
+    uint64_t pool = minus((room + host) / DEVICE_PAGE_BYTES, 1) * DEVICE_PAGE_BYTES;
+    return max_u64((uint64_t)((double)pool / client_fraction_of_total()), LEAST_REPORTED_FREE);
+}
+
+void overflow_adjust_info(struct device *device, size_t *free, size_t *total)
+{
+    enum client client = client_identify();
+    if (client_takes_regions(client) && !is_shown_room()) {
+        record_notice(NOTICE_OWN_CEILING, *total);
+    } else if (client_takes_regions(client)) {
+        device_measure(device);
+        *free = *total = room_to_show(device, client);
+    } else {
+        uint64_t within_budget = minus(device->budget, budget_device_used(device->slot));
+        *free = max_u64(min_u64(*free, within_budget), LEAST_REPORTED_FREE);
+        *total = max_u64(min_u64(*total, device->budget), *free);
+    }
+}

@@ -1,0 +1,56 @@
+/*
+ * Where an offloaded tensor's bytes are. They arrive in staging memory, in parts. When that cannot
+ * grow, the oldest parts move on: to ordinary RAM if only pinning is short, and else to the store.
+ *
+ * Invariants:
+ *  1. `lock` guards everything. A `busy` part belongs to the thread that is moving it, unlocked.
+ *  2. A part leaves staging only after the copy that filled it has finished.
+ *  3. A little staging always stays free of parts, so that any part can come back.
+ *
+ * Calls on one `struct copy` must not overlap. Functions return 0 or -errno; -ENODEV is a failure
+ * of the device.
+ */
+#pragma once
+
+#include "runtime/offload/slab_pool.h"
+#include "runtime/store/workers.h"
+
+#include <pthread.h>
+
+struct part_list {
+    struct part *first, *last;
+};
+
+struct copy {
+    struct part *parts;
+};
+
+struct tiers {
+    struct workers workers; /* first, so that their task finds the rest */
+    bool has_workers;
+    int workers_error, drain_error;
+    pthread_mutex_t lock;
+    pthread_cond_t moved;
+    struct mover *mover;
+    struct pool pool;
+    struct part_list staged; /* oldest first */
+    struct part_list wanted; /* to be staged again, soonest first */
+    uint64_t leaving_bytes;  /* busy on their way out of staging */
+    unsigned busy_parts;
+    bool filling; /* more is expected, so workers should make room */
+};
+
+void tiers_init(struct tiers *tiers, struct mover *mover);
+
+/* Queues the copies on the mover's outward stream. After a failure nothing is kept. */
+int tiers_put(struct tiers *tiers, struct copy *copy, uint64_t address, uint64_t bytes);
+
+/* Queues the copies on its inward stream. The outward ones must have finished. */
+int tiers_get(struct tiers *tiers, struct copy *copy, uint64_t address);
+
+/* tiers_get is coming, so workers stage what has moved on. */
+void tiers_expect(struct tiers *tiers, struct copy *copy);
+
+void tiers_discard(struct tiers *tiers, struct copy *copy);
+void tiers_trim(struct tiers *tiers);
+uint64_t tiers_staging_bytes(struct tiers *tiers);

@@ -1,0 +1,58 @@
+/* The pager's side of malloc, free and realloc. */
+#include "runtime/pager/fork.h"
+#include "runtime/pager/heap.h"
+#include "runtime/pager/startup.h"
+
+#include <string.h>
+
+/*
+ * A framework allocates all its tensors in one function, but the depth of the stack tells its
+ * callers apart. Within a page, that is the same on any thread.
+ */
+static uint32_t site_of(const void *caller)
+{
+    uintptr_t depth = (uintptr_t)__builtin_frame_address(0) % PAGE_BYTES;
+    return (uint32_t)(((uintptr_t)caller * PAGE_BYTES + depth) * 0x9E3779B97F4A7C15 >> 32);
+}
+
+enum pager_answer pager_allocate(size_t bytes, size_t alignment, bool zeroed, const void *caller,
+                                 void **block)
+{
+    if (bytes < PIECE_BYTES || bytes > PTRDIFF_MAX || alignment > CHUNK_BYTES || !startup_pager())
+        return PAGER_DECLINED;
+    struct request request = {
+        .bytes = bytes, .alignment = alignment, .site = site_of(caller), .zeroed = zeroed};
+    char *start = NULL;
+    fork_check_seen();
+    uint64_t mask = pager_enter();
+    enum pager_answer answer = heap_allocate(&request, &start);
+    pager_leave(mask);
+    for (size_t i = 0; i < request.unclean_count; i++)
+        memset(request.unclean[i].start, 0, request.unclean[i].bytes);
+    *block = start;
+    return answer;
+}
+
+void pager_free(void *block)
+{
+    fork_check_seen();
+    uint64_t mask = pager_enter();
+    heap_free(block);
+    pager_leave(mask);
+}
+
+size_t pager_usable_size(const void *block)
+{
+    uint64_t mask = pager_enter();
+    size_t bytes = block_starting_at(block).bytes;
+    pager_leave(mask);
+    return bytes;
+}
+
+bool pager_resize(void *block, size_t bytes)
+{
+    uint64_t mask = pager_enter();
+    bool resized = heap_resize(block, bytes);
+    pager_leave(mask);
+    return resized;
+}

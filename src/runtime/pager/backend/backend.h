@@ -1,0 +1,89 @@
+/*
+ * A fault back end puts frames into the job's view, takes them out, and reports the job's accesses
+ * to what is missing. To add one, implement this table and list it in backends.c.
+ *
+ * Every operation is atomic as the job sees it: another thread finds either all of the data or a
+ * fault. They are called with the pager's lock held and return 0 or -errno.
+ */
+#pragma once
+
+#include "job/job.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct span {
+    char *start;
+    size_t bytes;
+};
+
+enum area {
+    AREA_BLOCKS,      /* where the job's blocks are */
+    AREA_HUGE_FRAMES, /* where frames wait out of the job's view */
+    AREA_SMALL_FRAMES,
+};
+
+struct fault_client {
+    struct span blocks;
+    /*
+     * Called with signals blocked. False if there was nothing to bring in. `version` changes
+     * whenever the address's mapping does.
+     */
+    bool (*serve)(char *address, bool is_write, unsigned *version);
+    /* Visits the parts of `blocks` that have not been disowned. Needs the pager's lock. */
+    int (*each_own_span)(int (*visit)(struct span span));
+};
+
+struct fault_backend {
+    const char *name;
+
+    /* Whether a write to a read-only frame is always reported. If not, the pager verifies. */
+    bool sees_every_write;
+
+    /* Whether a fault costs so much that fresh chunks should be mapped a few at a time. */
+    bool slow_faults;
+
+    /* Takes charge of the blocks' span; fails if this kernel or user cannot support it. */
+    int (*start)(const struct fault_client *client);
+
+    /* Makes a range empty: missing in AREA_BLOCKS, else writable. Nobody may be using it. */
+    int (*reset)(struct span range, enum area area);
+
+    /* Moves `frame` to `target`. -ENOSPC: done, but the frame's address cannot be used again. */
+    int (*map)(struct span target, char *frame, bool writable);
+
+    /* Moves `source` to the empty `frame`. -EBUSY: the kernel has it pinned; nothing changed. */
+    int (*unmap)(struct span source, char *frame);
+
+    int (*allow_writes)(struct span range);
+
+    /* Makes a page outside any block read as zeros and crash on a write, until it is reset. */
+    int (*guard)(char *page);
+
+    /* Optional. A mapped page has faulted: zeroes it, if the job has discarded it unseen. */
+    void (*fill_hole)(char *page);
+
+    /* Optional. Lets the kernel itself supply zeroed memory for a missing range. */
+    int (*open)(struct span range);
+
+    /* Optional. Stops watching a range that is mapped and writable. */
+    int (*disown)(struct span range);
+
+    /* Optional. The calling thread is about to take a long time over a fault. */
+    void (*about_to_block)(void);
+
+    /* Optional. A child must take charge of the frames in use again, keeping their contents. */
+    void (*before_fork)(void);
+    int (*after_fork)(bool in_child);
+    int (*adopt_frames)(struct span frames);
+};
+
+extern const struct fault_backend backend_userfaultfd;
+extern const struct fault_backend backend_signal;
+
+/* Starts the chosen back end, or the best one that works. NULL, and why, if none does. */
+const struct fault_backend *backend_start(enum fault_choice choice,
+                                          const struct fault_client *client, int *error);
+
+/* 0 if userfaultfd is fully available to this process. */
+int userfaultfd_probe(void);

@@ -1,0 +1,31 @@
+/* The places where frames are parked, and the pool of free frames. Needs the pager's lock. */
+#pragma once
+
+#include "runtime/pager/state.h"
+
+/* Reserves room to park `bytes` of frames of each grain. */
+bool frames_init(uint64_t bytes);
+
+char *frame_address(struct frame frame);
+
+/* An empty place. It counts for nothing until a frame is moved there. */
+struct frame frame_slot(enum grain grain);
+
+/* The frame has been moved away from `frame`. */
+void frame_vacated(struct frame frame);
+
+/* Adds a fresh frame, which the caller must fill with frame_populate and then frame_filled. */
+struct frame frame_create(enum grain grain);
+void frame_populate(struct frame frame); /* without the lock, if the caller likes */
+void frame_filled(struct frame *frame);
+
+bool frame_from_pool(enum grain grain, struct frame *frame);
+void frame_recycle(struct frame frame);
+void frame_destroy(struct frame frame);
+
+uint64_t frames_pooled(void);
+
+/* Returns one pooled frame to the kernel; false if there is none. */
+bool frames_shrink_pool(void);
+
+void frames_after_fork_in_child(void);

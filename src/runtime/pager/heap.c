@@ -1,0 +1,257 @@
+/*
+ * Large blocks get whole chunks, so that each is paged by itself. Smaller ones would waste too much
+ * of a chunk, so they are packed side by side in a heap of their own.
+ */
+#include "runtime/pager/heap.h"
+
+#include "runtime/pager/monitor.h"
+#include "runtime/pager/policy/access_sampler.h"
+#include "runtime/pager/policy/lookahead.h"
+#include "runtime/pager/reclaim.h"
+#include "runtime/pager/resident_limit.h"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+/* A process that holds less than this share of the budget is not worth any threads. */
+enum { THREADS_FRACTION = 64 };
+
+static struct heap {
+    char *base;
+    size_t cell_bytes;
+    struct extent_map map;
+} packed, whole;
+
+bool heap_init(void)
+{
+    size_t half = half_range_bytes();
+    /* The last chunk of each stays empty, so that a read past any block is still ours to serve. */
+    packed = (struct heap){.base = pager.base, .cell_bytes = PAGE_BYTES};
+    whole = (struct heap){.base = pager.base + half, .cell_bytes = CHUNK_BYTES};
+    return extent_map_init(&packed.map, (uint32_t)((half - CHUNK_BYTES) / PAGE_BYTES)) &&
+           extent_map_init(&whole.map, (uint32_t)(half / CHUNK_BYTES - 1));
+}
+
+static struct heap *heap_of(const char *block)
+{
+    return block_is_packed(block) ? &packed : &whole;
+}
+
+static uint32_t cell_of(const struct heap *heap, const char *address)
+{
+    return (uint32_t)((size_t)(address - heap->base) / heap->cell_bytes);
+}
+
+static void back_eagerly(struct chunk *chunk, const struct request *request)
+{
+    struct frame frame;
+    if (!request->zeroed && !pager.crowded && reclaim_idle_frame(GRAIN_HUGE, &frame)) {
+        unit_map(chunk_units(chunk), frame, true);
+    } else if (pager.backend->open) {
+        reclaim_free_frames(CHUNK_BYTES); /* an unusable frame makes way, so the total stays */
+        unit_promise(chunk_units(chunk));
+    }
+}
+
+/* Decides what becomes of a chunk's leftovers, now that its first block has arrived. */
+static void adopt_chunk(struct chunk *chunk, bool shared, const struct request *request)
+{
+    struct unit *unit = chunk_units(chunk);
+    if (chunk->worn) {
+        must_map(pager.backend->reset(chunk_span(chunk), AREA_BLOCKS));
+        chunk->worn = false;
+    }
+    if (unit->state != UNIT_SPARE)
+        return;
+    if (shared || (request->eager && !request->zeroed))
+        unit_move(unit, UNIT_ACTIVE);
+    else
+        unit_pool_spare(unit); /* mapped, it would be spilled even if the job never touched it */
+}
+
+static void occupy(struct heap *heap, const char *block, struct span range, struct request *request)
+{
+    extent_map_claim(&heap->map, cell_of(heap, range.start),
+                     (uint32_t)(range.bytes / heap->cell_bytes));
+    pager.allocated += range.bytes;
+    EACH_CHUNK (chunk, range) {
+        struct span part = chunk_overlap(chunk, range);
+        bool was_empty = chunk->live_pages == 0;
+        if (was_empty) {
+            adopt_chunk(chunk, heap == &packed, request);
+            /* The slack after a block is zeroed too, as zeros cost nothing to spill. */
+            bool has_slack =
+                heap == &whole && part.start + CHUNK_BYTES > range.start + request->bytes;
+            chunk->zeroed = request->zeroed || has_slack;
+        }
+        if (request->zeroed && (!was_empty || chunk->present))
+            request->unclean[request->unclean_count++] = part;
+        chunk->first = (uint32_t)(chunk_at(block) - pager.chunks);
+        chunk->live_pages += (uint16_t)(part.bytes / PAGE_BYTES);
+    }
+    /* A second pass, or it would take spare frames from further on in this very range. */
+    EACH_CHUNK (chunk, range) {
+        if (request->eager && !chunk->present && chunk->grain == GRAIN_HUGE &&
+            chunk->live_pages == chunk_overlap(chunk, range).bytes / PAGE_BYTES)
+            back_eagerly(chunk, request);
+    }
+}
+
+/* Without --disk, refuses only what the kernel would: the job may never touch the rest. */
+static bool is_beyond_capacity(size_t bytes)
+{
+    if (reclaim_store_is_full() && !reclaim_fits(bytes))
+        return true;
+    uint64_t capacity = job->settings.ram + job->settings.disk;
+    if (job->settings.disk_given)
+        return bytes > minus(allowance_capacity(), pager.allocated);
+    if (bytes <= capacity)
+        return false;
+    struct sysinfo machine = {0};
+    SYS(SYS_sysinfo, &machine);
+    return bytes > (machine.totalram + machine.totalswap) * machine.mem_unit;
+}
+
+/* Releases the lock if it has to start the threads. */
+static void plan(struct request *request)
+{
+    request->eager = !allowance_is_spilling() && reclaim_fits(request->bytes + 2 * CHUNK_BYTES);
+    if (pager.has_threads ||
+        (request->eager && pager.allocated + request->bytes < job->settings.ram / THREADS_FRACTION))
+        return;
+    lock_release(&pager.lock);
+    monitor_start_once();
+    lock_acquire(&pager.lock);
+    request->eager = request->eager && reclaim_fits(request->bytes);
+}
+
+enum pager_answer heap_allocate(struct request *request, char **block)
+{
+    struct heap *heap =
+        request->bytes < MOST_PACKED_BYTES && request->alignment <= PAGE_BYTES ? &packed : &whole;
+    if (is_beyond_capacity(request->bytes)) {
+        record_notice(NOTICE_REFUSED, request->bytes);
+        return PAGER_REFUSED;
+    }
+    plan(request);
+    uint64_t cells = round_up(request->bytes, heap->cell_bytes) / heap->cell_bytes;
+    if (pager.standing_aside || cells > heap->map.cells)
+        return PAGER_DECLINED;
+    uint32_t first = extent_map_find(&heap->map, (uint32_t)cells);
+    if (first == EXTENT_NONE)
+        return PAGER_DECLINED;
+
+    struct span range = {heap->base + first * heap->cell_bytes, cells * heap->cell_bytes};
+    occupy(heap, range.start, range, request);
+    block_record(range);
+    sightings_allocate(range, request->site);
+    if (foresight_is_stale() || sightings_have_left_behind())
+        workers_wake(&pager.workers);
+    if (heap == &whole)
+        allowance_measure(); /* publishes the new block */
+    *block = range.start;
+    return PAGER_ALLOCATED;
+}
+
+static bool is_busy(const struct chunk *chunk)
+{
+    if (chunk->present)
+        EACH_UNIT (unit, chunk) {
+            if (unit_is_busy(unit))
+                return true;
+        }
+    return false;
+}
+
+/* May release the lock, so the addresses are given up last. */
+static void vacate(struct heap *heap, struct span range)
+{
+    EACH_CHUNK (chunk, range) {
+        struct span part = chunk_overlap(chunk, range);
+        uint16_t pages = (uint16_t)(part.bytes / PAGE_BYTES);
+        while (chunk->live_pages == pages && is_busy(chunk))
+            event_wait_unlocked(&pager.changed, &pager.lock, EVENT_FOREVER);
+        chunk->live_pages -= pages;
+        if (chunk->live_pages == 0)
+            chunk_release(chunk);
+        else if (chunk->pinned) /* the job may have left it protected */
+            SYS(SYS_mprotect, part.start, part.bytes, PROT_READ | PROT_WRITE);
+    }
+    extent_map_release(&heap->map, cell_of(heap, range.start),
+                       (uint32_t)(range.bytes / heap->cell_bytes));
+    pager.allocated -= range.bytes;
+    event_wake_all(&pager.changed);
+    if (bytes_in(UNIT_WANTED))
+        workers_wake(&pager.workers);
+}
+
+void heap_forget_block(char *start)
+{
+    sightings_free(start);
+    block_record((struct span){start, 0});
+}
+
+void heap_free(const void *block)
+{
+    struct span range = block_starting_at(block);
+    heap_forget_block(range.start);
+    vacate(heap_of(block), range);
+}
+
+void heap_free_chunk(struct chunk *chunk)
+{
+    heap_forget_block(chunk_span(chunk).start);
+    vacate(&whole, chunk_span(chunk));
+}
+
+bool heap_chunk_is_free(const struct chunk *chunk)
+{
+    const char *start = chunk_span(chunk).start;
+    return !block_is_packed(start) && extent_map_is_free(&whole.map, cell_of(&whole, start), 1);
+}
+
+void heap_retire_free_chunk(struct chunk *chunk)
+{
+    extent_map_claim(&whole.map, cell_of(&whole, chunk_span(chunk).start), 1);
+    if (chunk->present)
+        unit_destroy_spare(chunk_units(chunk));
+}
+
+static bool grow(struct heap *heap, char *end, size_t bytes, bool zeroed)
+{
+    struct span added = {end, round_up(bytes, heap->cell_bytes)};
+    struct request request = {.bytes = bytes, .zeroed = zeroed};
+    if (is_beyond_capacity(request.bytes))
+        return false;
+    plan(&request);
+    if (pager.standing_aside || !extent_map_is_free(&heap->map, cell_of(heap, added.start),
+                                                    (uint32_t)(added.bytes / heap->cell_bytes)))
+        return false;
+    occupy(heap, heap == &whole ? chunk_span(&pager.chunks[chunk_at(end - 1)->first]).start : end,
+           added, &request);
+    return true;
+}
+
+bool heap_add_zeroed_chunks(char *end, size_t bytes)
+{
+    return bytes / CHUNK_BYTES < whole.map.cells && grow(&whole, end, bytes, true);
+}
+
+bool heap_resize(const void *block, size_t bytes)
+{
+    struct heap *heap = heap_of(block);
+    if (bytes < PIECE_BYTES || bytes / heap->cell_bytes >= heap->map.cells ||
+        (heap == &packed && bytes >= MOST_PACKED_BYTES))
+        return false;
+    size_t rounded = round_up(bytes, heap->cell_bytes);
+    struct span old = block_starting_at(block);
+    bool resized =
+        rounded <= old.bytes || grow(heap, old.start + old.bytes, bytes - old.bytes, false);
+    if (resized) {
+        sightings_free(block);
+        block_record((struct span){old.start, rounded});
+    }
+    if (rounded < old.bytes)
+        vacate(heap, (struct span){old.start + rounded, old.bytes - rounded});
+    return resized;
+}

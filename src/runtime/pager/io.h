@@ -1,0 +1,16 @@
+/* Moving a unit's contents between its frame and the store. */
+#pragma once
+
+#include "runtime/pager/units.h"
+
+/*
+ * Gives `frame` the contents of the LOADING `unit`, releasing the lock meanwhile if there is work
+ * to do. Stops the job if they cannot be read.
+ */
+void transfer_in(struct unit *unit, struct frame *frame);
+
+/* Queues the stored units after `unit`, or before it, to be read ahead. Needs the lock. */
+void transfer_read_ahead(const struct unit *unit, bool forward);
+
+/* The workers' task. */
+bool transfer_work(struct workers *workers, void *scratch);

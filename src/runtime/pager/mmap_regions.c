@@ -1,0 +1,214 @@
+/*
+ * Regions: what the job gets for a large anonymous mmap. Unlike a block, a region can be taken
+ * apart page by page, so it is nothing but a run of chunks, each of which knows how many of its
+ * pages the job has. Where the job does more than use and unmap them, they are ceded: they become
+ * ordinary memory for good, and the kernel answers for them.
+ */
+#include "runtime/pager/mmap_regions.h"
+
+#include "runtime/pager/fault.h"
+#include "runtime/pager/fork.h"
+#include "runtime/pager/heap.h"
+#include "runtime/pager/units.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* Ceded addresses never come back, so they may use up only this fraction of the range. */
+enum { CEDED_FRACTION = 8 };
+
+/* A protected page may be the guard under a stack. */
+#define STACK_REACH_BYTES (16 * MIB)
+
+static struct {
+    uint32_t count, first, end; /* all of them lie in [first, end) */
+} ceded = {.first = UINT32_MAX};
+
+bool pager_has_ceded(const void *address)
+{
+    return chunk_at(address)->ceded;
+}
+
+int regions_each_own_span(int (*visit)(struct span span))
+{
+    int error = 0;
+    for (uint32_t from = 0, to = ceded.first; from < pager.chunk_count && !error; from = ++to) {
+        while (to < ceded.end && !pager.chunks[to].ceded)
+            to++;
+        if (to >= ceded.end)
+            to = pager.chunk_count;
+        if (to > from)
+            error =
+                visit((struct span){pager.base + from * CHUNK_BYTES, (to - from) * CHUNK_BYTES});
+    }
+    return error;
+}
+
+static void label(struct span pages)
+{
+    EACH_CHUNK (chunk, pages) {
+        struct span part = chunk_overlap(chunk, pages);
+        chunk->region_pages =
+            (uint16_t)((size_t)(part.start + part.bytes - chunk_span(chunk).start) / PAGE_BYTES);
+    }
+}
+
+enum pager_answer pager_map(size_t bytes, const void *caller, void **region)
+{
+    uint64_t mask = pager_enter();
+    bool has_addresses = ceded.count <= pager.chunk_count / CEDED_FRACTION;
+    pager_leave(mask);
+    enum pager_answer answer =
+        has_addresses ? pager_allocate(bytes, CHUNK_BYTES, true, caller, region) : PAGER_DECLINED;
+    if (answer == PAGER_ALLOCATED) {
+        mask = pager_enter();
+        label((struct span){*region, round_up(bytes, PAGE_BYTES)});
+        pager_leave(mask);
+    }
+    return answer;
+}
+
+/* May release the lock. The chunk belongs to a region, or to nothing. */
+static void cede(struct chunk *chunk)
+{
+    struct span span = chunk_span(chunk);
+    size_t kept = chunk->region_pages * PAGE_BYTES;
+    if (!chunk->live_pages)
+        heap_retire_free_chunk(chunk);
+    if (chunk_is_blank(chunk)) {
+        must_map(sys_replace(span.start, span.bytes, PROT_READ | PROT_WRITE));
+    } else {
+        access_bring_in(chunk);
+        if (chunk->ceded) /* by another thread, meanwhile */
+            return;
+        if (pager.backend->disown)
+            must_map(pager.backend->disown(span));
+        chunk_abandon(chunk);
+    }
+    chunk->ceded = true;
+    if (kept < span.bytes)
+        sys_unmap(span.start + kept, span.bytes - kept);
+    pager.allocated -= chunk->live_pages * PAGE_BYTES;
+    chunk->live_pages = chunk->region_pages = 0;
+    heap_forget_block(span.start);
+
+    uint32_t index = (uint32_t)(chunk - pager.chunks);
+    ceded.count++;
+    ceded.first = (uint32_t)min_u64(ceded.first, index);
+    ceded.end = (uint32_t)max_u64(ceded.end, index + 1);
+}
+
+static bool continues_region(const struct chunk *chunk)
+{
+    return chunk->region_pages && !chunk_units(chunk)->block_pages;
+}
+
+void pager_cede(const void *address, size_t bytes, bool unused_too)
+{
+    struct span range;
+    if (!pager_clip(address, bytes, &range))
+        return;
+    fork_check_seen();
+    uint64_t mask = pager_enter();
+    struct chunk *last = chunk_at(range.start + range.bytes - 1);
+    bool may_be_guard = last->region_pages && range.bytes < CHUNK_BYTES;
+    EACH_CHUNK (chunk, range) {
+        if (chunk->region_pages || (unused_too && heap_chunk_is_free(chunk)))
+            cede(chunk);
+    }
+    for (size_t i = 1;
+         may_be_guard && i <= STACK_REACH_BYTES / CHUNK_BYTES && continues_region(last + i); i++)
+        cede(last + i);
+    pager_leave(mask);
+    pager_pin(address, bytes); /* blocks from malloc stay ours */
+}
+
+/* Returns whether the kernel has to do it. */
+static bool unmap_part(struct chunk *chunk, struct span part)
+{
+    size_t from = (size_t)(part.start - chunk_span(chunk).start) / PAGE_BYTES;
+    size_t to = from + part.bytes / PAGE_BYTES;
+    if (from >= chunk->region_pages)
+        return chunk->ceded;
+    if (to < chunk->region_pages) {
+        cede(chunk);
+        return true;
+    }
+    chunk->region_pages = (uint16_t)from;
+    if (from == 0)
+        heap_free_chunk(chunk);
+    return false;
+}
+
+void pager_unmap(void *address, size_t bytes)
+{
+    char *start = address;
+    struct span range;
+    bytes = round_up(bytes, PAGE_BYTES);
+    if (!pager_clip(address, bytes, &range)) {
+        sys_unmap(address, bytes);
+        return;
+    }
+    if (start < range.start)
+        sys_unmap(start, (size_t)(range.start - start));
+    if (start + bytes > range.start + range.bytes)
+        sys_unmap(range.start + range.bytes, (size_t)(start + bytes - range.start) - range.bytes);
+    fork_check_seen();
+    uint64_t mask = pager_enter();
+    EACH_CHUNK (chunk, range) {
+        struct span part = chunk_overlap(chunk, range);
+        if (unmap_part(chunk, part))
+            sys_unmap(part.start, part.bytes);
+    }
+    pager_leave(mask);
+}
+
+bool pager_is_region(const void *address, size_t bytes)
+{
+    struct span range;
+    if (!pager_clip(address, bytes, &range) || range.bytes != bytes)
+        return false;
+    bool whole = true;
+    uint64_t mask = pager_enter();
+    EACH_CHUNK (chunk, range) {
+        struct span part = chunk_overlap(chunk, range);
+        whole &=
+            part.start + part.bytes <= chunk_span(chunk).start + chunk->region_pages * PAGE_BYTES;
+    }
+    pager_leave(mask);
+    return whole;
+}
+
+bool pager_extend(void *region, size_t bytes, size_t new_bytes)
+{
+    char *end = (char *)region + bytes;
+    struct chunk *last = chunk_at(end - 1);
+    char *chunk_end = chunk_span(last).start + CHUNK_BYTES;
+    size_t slack = min_u64((size_t)(chunk_end - end), new_bytes - bytes);
+    uint64_t mask = pager_enter();
+    bool extended = end == chunk_span(last).start + last->region_pages * PAGE_BYTES &&
+                    (bytes + slack == new_bytes ||
+                     heap_add_zeroed_chunks(chunk_end, new_bytes - bytes - slack));
+    if (extended)
+        label((struct span){end, new_bytes - bytes});
+    pager_leave(mask);
+    if (extended)
+        pager_zero(end, slack); /* the job may have had these pages before */
+    return extended;
+}
+
+void pager_copy_region(void *target, const void *region, size_t bytes)
+{
+    static const char zeros[PAGE_BYTES];
+    struct span source = {(char *)region, bytes};
+    EACH_CHUNK (chunk, source) {
+        struct span part = chunk_overlap(chunk, source);
+        uint64_t mask = pager_enter();
+        bool untouched = chunk->region_pages && chunk_is_blank(chunk);
+        pager_leave(mask);
+        for (char *page = part.start; !untouched && page < part.start + part.bytes;
+             page += PAGE_BYTES)
+            if (memcmp(page, zeros, PAGE_BYTES) != 0)
+                memcpy((char *)target + (page - source.start), page, PAGE_BYTES);
+    }
+}

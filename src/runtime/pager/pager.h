@@ -1,0 +1,113 @@
+/*
+ * The host pager: large blocks at stable addresses, backed by as much RAM as the budget allows and
+ * by the store beyond that. This is all that the interposers in preload/ see of it.
+ */
+#pragma once
+
+#include "base/procfs.h"
+#include "job/notices.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zero until the first block is made. `bytes` is set last. */
+extern struct pager_range {
+    char *_Atomic start;
+    _Atomic size_t bytes;
+} pager_range;
+
+static inline bool pager_owns(const void *address)
+{
+    size_t bytes = pager_range.bytes;
+    return (uintptr_t)address - (uintptr_t)pager_range.start < bytes;
+}
+
+static inline bool pager_overlaps(const void *address, size_t bytes)
+{
+    return pager_owns(address) ||
+           (pager_range.bytes && (uintptr_t)pager_range.start - (uintptr_t)address < bytes);
+}
+
+/* The least size worth offering to pager_allocate; SIZE_MAX while the pager takes nothing. */
+extern _Atomic size_t pager_threshold;
+
+/* False once the pager has stood aside, though the blocks that it has made stay its own. */
+bool pager_may_spill(const void *address);
+
+/* Once, after job_attach. Reserves nothing and starts no thread. */
+void pager_init(void);
+
+enum pager_answer {
+    PAGER_ALLOCATED,
+    PAGER_DECLINED, /* ask the ordinary allocator */
+    PAGER_REFUSED,  /* RAM and disk together have no room */
+};
+
+enum pager_answer pager_allocate(size_t bytes, size_t alignment, bool zeroed, const void *caller,
+                                 void **block);
+void pager_free(void *block);
+size_t pager_usable_size(const void *block);
+
+/* Changes a block's size without moving it, if that is possible. */
+bool pager_resize(void *block, size_t bytes);
+
+/* As mmap of private anonymous memory, and as munmap of any range. The result is a region. */
+enum pager_answer pager_map(size_t bytes, const void *caller, void **region);
+void pager_unmap(void *address, size_t bytes);
+
+/* The parts of mremap. They take whole pages, and the last two a range that passes the first. */
+bool pager_is_region(const void *address, size_t bytes);
+bool pager_extend(void *region, size_t bytes, size_t new_bytes);
+void pager_copy_region(void *zeroed_target, const void *region, size_t bytes);
+
+/*
+ * The job is about to change a range's mapping. Regions there become ordinary memory, as do
+ * addresses that are in no use if `unused_too`; blocks are pinned.
+ */
+void pager_cede(const void *address, size_t bytes, bool unused_too);
+bool pager_has_ceded(const void *owned_address);
+
+/* A hint for the forecast. */
+void pager_end_step(void);
+
+/* Memory that the pager does not manage may have grown: makes room for it. Cheap to call often. */
+void pager_check_budget(void);
+
+/*
+ * Spills until `bytes` more can be pinned within --ram, and adds them to the process's unseen
+ * memory. False, with nothing changed, if no amount of spilling would leave `slack` beside them.
+ */
+bool pager_make_room(uint64_t bytes, uint64_t slack);
+
+/* This process's memory that cannot be spilled, measured now. */
+uint64_t pager_unpageable(void);
+struct residency pager_residency(void);
+
+/*
+ * Keeps a range resident and accessible to the kernel until it is released. Both calls ignore
+ * memory that is not the pager's.
+ */
+void pager_hold(const void *address, size_t bytes, bool for_writing);
+void pager_release(const void *address, size_t bytes);
+
+/* How much of `bytes` of our memory one system call should hold at a time. */
+size_t pager_hold_limit(size_t bytes);
+
+/* Keeps a range resident until its block is freed. */
+void pager_pin(const void *address, size_t bytes);
+
+/* Makes whole pages read as zeros, as MADV_DONTNEED does. */
+void pager_zero(void *address, size_t bytes);
+
+/* Brings everything back and pages no more in this process. */
+void pager_stand_aside(enum stand_aside reason);
+
+/* Whether mapping this file means that a device will reach memory unseen. */
+bool pager_is_device_mapping(const char *path);
+
+/* For pthread_atfork. */
+void pager_before_fork(void);
+void pager_after_fork_in_parent(void);
+void pager_after_fork_in_child(void);

@@ -1,0 +1,127 @@
+#include "runtime/pager/process_maps.h"
+
+#include "base/procfs.h"
+#include "runtime/pager/resident_limit.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#ifndef MADV_PAGEOUT
+#define MADV_PAGEOUT 21
+#endif
+
+enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3, DEVICE_LOOK_DUTY = 500 };
+
+#define DEVICE_LOOK_INTERVAL (250 * MILLISECOND)
+
+#define LEAST_LIBRARY_BYTES (4 * MIB)
+
+static struct descriptor maps_file;
+
+static void each_mapping(void (*visit)(const char *line, void *context), void *context)
+{
+    /* Under the lock, so that a fork finds the descriptor either registered or not yet open. */
+    lock_acquire(&pager.lock);
+    procfs_open(&maps_file, "/proc/self/maps");
+    lock_release(&pager.lock);
+    procfs_each_line(&maps_file, visit, context);
+}
+
+static void parse_limit(const char *line, void *limit)
+{
+    *(uint64_t *)limit = strtoull(line, NULL, 10);
+}
+
+static uint64_t mapping_limit(void)
+{
+    static struct descriptor file;
+    static uint64_t limit;
+    if (!limit) {
+        procfs_open(&file, "/proc/sys/vm/max_map_count");
+        procfs_each_line(&file, parse_limit, &limit);
+        descriptor_close(&file);
+    }
+    return limit ? limit : DEFAULT_MAPPING_LIMIT;
+}
+
+static void count_line(const char *line, void *count)
+{
+    (void)line;
+    ++*(uint64_t *)count;
+}
+
+void mappings_watch_count(void)
+{
+    static uint64_t recount_at = 500;
+    lock_acquire(&pager.lock);
+    uint64_t moves = pager.moves;
+    lock_release(&pager.lock);
+    if (moves < recount_at)
+        return;
+
+    uint64_t limit = mapping_limit();
+    uint64_t count = 0;
+    each_mapping(count_line, &count);
+    uint64_t ceiling = limit / 3 * 2;
+    recount_at =
+        moves + max_u64(minus(ceiling, count), minus(limit, count) / 8) / MAPPINGS_PER_MOVE;
+
+    lock_acquire(&pager.lock);
+    pager.crowded = count > limit / 3;
+    if (count > ceiling)
+        allowance_limit(max_u64(pager.framed - pager.framed / 8, 64 * MIB));
+    else if (count < limit / 2)
+        allowance_limit(UINT64_MAX);
+    lock_release(&pager.lock);
+}
+
+/* Unlike MADV_DONTNEED, this loses nothing even if the range has been remapped meanwhile. */
+static void page_out_library(const char *line, void *unused)
+{
+    (void)unused;
+    struct mapping mapping;
+    if (procfs_mapping(line, &mapping) && !mapping.writable && strstr(mapping.path, ".so") &&
+        mapping.end - mapping.start >= LEAST_LIBRARY_BYTES)
+        SYS(SYS_madvise, mapping.start, mapping.end - mapping.start, MADV_PAGEOUT);
+}
+
+void mappings_drop_cold_code(void)
+{
+    each_mapping(page_out_library, NULL);
+}
+
+static void find_device(const char *line, void *found)
+{
+    struct mapping mapping;
+    if (procfs_mapping(line, &mapping) && pager_is_device_mapping(mapping.path))
+        *(bool *)found = true;
+}
+
+bool pager_is_device_mapping(const char *path)
+{
+    static const char *const names[] = {"anon_inode:[io_uring]", "/[aio]", "/dev/infiniband/"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strncmp(path, names[i], strlen(names[i])) == 0)
+            return true;
+    return false;
+}
+
+void mappings_watch_devices(void)
+{
+    static uint64_t next_look_at;
+    uint64_t now = sys_now();
+    if (now < next_look_at)
+        return;
+    bool found = false;
+    each_mapping(find_device, &found);
+    next_look_at = now + max_u64(DEVICE_LOOK_INTERVAL, DEVICE_LOOK_DUTY * (sys_now() - now));
+    if (found)
+        pager_stand_aside(ASIDE_ASYNC_IO);
+}
+
+void mappings_after_fork_in_child(void)
+{
+    descriptor_close(&maps_file);
+}

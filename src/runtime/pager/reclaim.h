@@ -1,0 +1,41 @@
+/* Keeps the pager within its allowance and finds frames for it. Needs the pager's lock. */
+#pragma once
+
+#include "runtime/pager/units.h"
+
+/* Whether `bytes` more can be had without spilling. */
+bool reclaim_fits(uint64_t bytes);
+
+/* Until this is called, a touched promise counts twice: as promised, and as measured. */
+void reclaim_settle_promises(void);
+
+/* A free frame that exists already; false if there is none. */
+bool reclaim_idle_frame(enum grain grain, struct frame *frame);
+
+/* A frame to read a unit ahead into, unless the job will want it sooner for something else. */
+bool reclaim_spare_frame(const struct unit *wanted, struct frame *frame);
+
+/*
+ * A frame, whatever it takes. May release the lock to wait for the disk. `for_stored_data`: filling
+ * it can free as much of the disk.
+ */
+struct frame reclaim_frame(enum grain grain, bool for_stored_data);
+
+/* Gives back what exceeds the allowance: what it can at once, or with `wait`, all of it. */
+void reclaim_shed(bool wait);
+
+/* Spills everything that can be spilled. May release the lock. */
+void reclaim_everything(void);
+
+/* Returns free frames to the kernel, up to `bytes`. */
+void reclaim_free_frames(uint64_t bytes);
+
+/* For workers: the unit to write now, or NULL; and how that went. */
+struct unit *reclaim_next_write(void);
+void reclaim_write_ended(int error);
+bool reclaim_store_is_full(void);
+
+/* Room has been made on a full disk. */
+void reclaim_retry_writes(void);
+
+void reclaim_after_fork_in_child(void);

@@ -1,0 +1,41 @@
+/* Making way for memory that the pager does not manage. */
+#include "runtime/pager/reclaim.h"
+#include "runtime/pager/resident_limit.h"
+
+void pager_check_budget(void)
+{
+    if (!allowance_is_stale() || pager_threshold == SIZE_MAX || lock_held(&pager.start_lock))
+        return;
+    uint64_t mask = pager_enter();
+    allowance_measure();
+    reclaim_shed(true);
+    pager_leave(mask);
+}
+
+bool pager_make_room(uint64_t bytes, uint64_t slack)
+{
+    uint64_t mask = pager_enter();
+    budget_add_unseen((int64_t)(bytes + slack));
+    bool possible = !allowance_measure().exhausted;
+    budget_add_unseen(-(int64_t)(possible ? slack : bytes + slack));
+    allowance_measure();
+    reclaim_shed(true);
+    pager_leave(mask);
+    return possible;
+}
+
+uint64_t pager_unpageable(void)
+{
+    uint64_t mask = pager_enter();
+    uint64_t bytes = allowance_measure().unpageable;
+    pager_leave(mask);
+    return bytes;
+}
+
+struct residency pager_residency(void)
+{
+    uint64_t mask = pager_enter();
+    struct residency residency = budget_residency();
+    pager_leave(mask);
+    return residency;
+}

@@ -1,0 +1,47 @@
+/* The transitions in state.h's diagram, each with its effect on memory. Need the pager's lock. */
+#pragma once
+
+#include "runtime/pager/frames.h"
+
+/* Changes the state alone, and puts the unit at the young end of its queue. */
+void unit_move(struct unit *unit, enum unit_state state);
+
+/* Maps `frame` and makes the unit ACTIVE: dirty if `writable`. */
+void unit_map(struct unit *unit, struct frame frame, bool writable);
+void unit_make_dirty(struct unit *unit);
+
+/* ACTIVE to DIRTY or CLEAN. False if the kernel has pinned it. */
+bool unit_park(struct unit *unit);
+
+/* Parks the oldest unit that can be, and returns its size, or 0. */
+size_t units_park_oldest(void);
+
+/* CLEAN or FETCHED to ABSENT; the frame goes to the pool. */
+void unit_evict(struct unit *unit);
+
+/* SPARE to ABSENT; the frame goes to the pool, or to the kernel. */
+void unit_pool_spare(struct unit *unit);
+void unit_destroy_spare(struct unit *unit);
+
+/* In frames that belong to no block: pooled or SPARE. */
+uint64_t units_free_bytes(void);
+
+void unit_promise(struct unit *unit);
+
+enum touch { TOUCHED_NOWHERE, TOUCHED_PARTLY, TOUCHED_EVERYWHERE };
+enum touch unit_promise_touched(const struct unit *unit);
+
+/* PROMISED to ACTIVE. */
+void unit_keep_promise(struct unit *unit);
+
+/* PROMISED to ABSENT, or to DIRTY if the job has touched it after all. */
+void unit_withdraw_promise(struct unit *unit);
+
+/* The chunk's last block has gone. None of its units may be busy. */
+void chunk_release(struct chunk *chunk);
+
+/* Forgets a chunk that is all in the job's view, and leaves its memory where it is. */
+void chunk_abandon(struct chunk *chunk);
+
+/* Checks state.h's invariants over all units. Does nothing in a release build. */
+void units_check(void);

@@ -1,0 +1,362 @@
+#include "runtime/predict/forecast.h"
+
+#include "base/sys.h"
+#include "runtime/predict/sequence_match.h"
+
+enum {
+    JITTER_EVENTS = 384,                 /* by which one thread may get ahead of another */
+    SEARCH_EVENTS = JITTER_EVENTS + 128, /* from the cursor, for a touch to count as foreseen */
+    SEARCH_ALLOCATIONS = 8,
+    CORRECTION_EVENTS = 512, /* either way */
+    FRESH_EVENTS = 2 * SEARCH_EVENTS,
+};
+
+/* Trusted while about a third of the touches are foreseen. */
+#define TRUST_GAIN (1.0F / 32)
+#define TRUST_LOSS (1.0F / 96)
+#define TRUSTED 0.6F
+
+enum view { BY_SITES, BY_TOUCHES, VIEWS };
+
+enum event_kind { ALLOCATION, TOUCH, FREE, STEP_END, BLIND_SPOT };
+
+struct logged {
+    uint32_t block : 28, kind : 4;
+    uint32_t segment;            /* or for an allocation, the matcher's number */
+    uint32_t repeated_at[VIEWS]; /* the low bits of a position */
+};
+
+/* It is kept until its FREE has left the log. */
+struct block {
+    void *owner; /* NULL once it has been freed */
+    uint64_t bytes;
+    uint64_t born; /* a position in the log */
+    forecast_block predecessor, successor, next_vacant;
+    uint32_t walk, touched_segments; /* scratch space of one prediction */
+};
+
+struct forecast {
+    uint32_t capacity;
+    uint64_t segment_bytes;
+    uint64_t end; /* the position of the next event; 0 is none */
+    struct logged *log;
+    struct block *blocks;
+    forecast_block vacant, used, newest;
+    uint32_t walks;
+    uint64_t touches_in_place; /* since the last allocation that was more than scratch space */
+    struct place {
+        struct matcher matcher;
+        uint64_t cursor; /* the first event that may not have been repeated yet; 0 if lost */
+        float trust;     /* from 0 to 1 */
+    } places[VIEWS];
+};
+
+struct forecast *forecast_create(uint32_t events, uint64_t segment_bytes)
+{
+    struct forecast *forecast = sys_table(sizeof *forecast);
+    if (!forecast)
+        return NULL;
+    *forecast = (struct forecast){.capacity = events,
+                                  .segment_bytes = segment_bytes,
+                                  .end = 1,
+                                  .log = sys_table(events * sizeof *forecast->log),
+                                  .blocks = sys_table(events * sizeof *forecast->blocks)};
+    if (forecast->log && forecast->blocks &&
+        matcher_init(&forecast->places[BY_SITES].matcher, events / 2, 3) &&
+        matcher_init(&forecast->places[BY_TOUCHES].matcher, events / 2, 1))
+        return forecast;
+    forecast_destroy(forecast);
+    return NULL;
+}
+
+void forecast_destroy(struct forecast *forecast)
+{
+    for (enum view view = 0; view < VIEWS; view++)
+        matcher_destroy(&forecast->places[view].matcher);
+    sys_unmap(forecast->log, forecast->capacity * sizeof *forecast->log);
+    sys_unmap(forecast->blocks, forecast->capacity * sizeof *forecast->blocks);
+    sys_unmap(forecast, sizeof *forecast);
+}
+
+static struct logged *event_at(const struct forecast *forecast, uint64_t position)
+{
+    return &forecast->log[position & (forecast->capacity - 1)];
+}
+
+static bool is_remembered(const struct forecast *forecast, uint64_t position)
+{
+    return position && position < forecast->end && forecast->end - position <= forecast->capacity;
+}
+
+static uint64_t append(struct forecast *forecast, enum event_kind kind, forecast_block block,
+                       uint32_t segment)
+{
+    struct logged *event = event_at(forecast, forecast->end);
+    if (event->kind == FREE) {
+        forecast->blocks[event->block] = (struct block){.next_vacant = forecast->vacant};
+        forecast->vacant = event->block;
+    }
+    *event = (struct logged){.block = block & 0xfffffff, .kind = kind & 0xf, .segment = segment};
+    return forecast->end++;
+}
+
+forecast_block forecast_adopt(struct forecast *forecast, uint64_t bytes, void *owner)
+{
+    forecast_block block = forecast->vacant;
+    if (block)
+        forecast->vacant = forecast->blocks[block].next_vacant;
+    else if (forecast->used + 1 < forecast->capacity)
+        block = ++forecast->used;
+    if (block)
+        forecast->blocks[block] = (struct block){.owner = owner, .bytes = max_u64(bytes, 1)};
+    return block;
+}
+
+static void move_to(struct forecast *forecast, struct match match)
+{
+    bool known = match.found && is_remembered(forecast, match.label);
+    forecast->places[BY_SITES].cursor = known ? match.label + 1 : 0;
+}
+
+/* The newest block repeats the allocation at `position`. */
+static void succeed(struct forecast *forecast, uint64_t position)
+{
+    forecast_block predecessor = event_at(forecast, position)->block;
+    if (forecast->newest && predecessor) {
+        forecast->blocks[forecast->newest].predecessor = predecessor;
+        forecast->blocks[predecessor].successor = forecast->newest;
+    }
+}
+
+forecast_block forecast_allocate(struct forecast *forecast, uint32_t site, uint64_t bytes,
+                                 void *owner)
+{
+    forecast_block block = forecast_adopt(forecast, bytes, owner);
+    uint64_t position = append(forecast, ALLOCATION, block, 0);
+    struct match match = matcher_add(&forecast->places[BY_SITES].matcher, site << 1, position);
+    event_at(forecast, position)->segment = (uint32_t)forecast->places[BY_SITES].matcher.count;
+    move_to(forecast, match);
+    forecast->newest = block;
+    if (bytes >= MIB)
+        forecast->touches_in_place = 0;
+    if (block)
+        forecast->blocks[block].born = position;
+    if (match.exact && is_remembered(forecast, match.label))
+        succeed(forecast, match.label);
+    return block;
+}
+
+void forecast_end_step(struct forecast *forecast)
+{
+    uint64_t position = append(forecast, STEP_END, 0, 0);
+    move_to(forecast, matcher_add_anchor(&forecast->places[BY_SITES].matcher, position));
+}
+
+void forecast_lose_sight(struct forecast *forecast)
+{
+    if (event_at(forecast, forecast->end - 1)->kind != BLIND_SPOT)
+        append(forecast, BLIND_SPOT, 0, 0);
+}
+
+void forecast_free(struct forecast *forecast, forecast_block block)
+{
+    if (!block)
+        return;
+    forecast->blocks[block].owner = NULL;
+    append(forecast, FREE, block, 0);
+}
+
+/* The live block that will do what an event's block did, or NULL. */
+static struct block *stand_in(const struct forecast *forecast, uint64_t position, uint64_t cursor)
+{
+    forecast_block id = event_at(forecast, position)->block;
+    struct block *then = &forecast->blocks[id];
+    struct block *successor = &forecast->blocks[then->successor];
+    bool succeeded = successor->owner && successor->predecessor == id;
+    /* One that is still there, a step later, is a weight; unless its job keeps every step's. */
+    if (then->owner)
+        return succeeded && successor->born - then->born >= (forecast->end - cursor) / 2 &&
+                       successor->born > position
+                   ? successor
+                   : then;
+    return succeeded ? successor : NULL;
+}
+
+static uint64_t scale(uint64_t offset, const struct block *from, const struct block *to)
+{
+    if (offset >= from->bytes || from->bytes == to->bytes)
+        return min_u64(offset, to->bytes);
+    return (uint64_t)((double)offset / (double)from->bytes * (double)to->bytes);
+}
+
+static struct prediction touch_of(const struct forecast *forecast, const struct logged *event,
+                                  const struct block *block)
+{
+    const struct block *then = &forecast->blocks[event->block];
+    uint64_t start = scale(event->segment * forecast->segment_bytes, then, block);
+    uint64_t end = scale((event->segment + 1) * forecast->segment_bytes, then, block);
+    return (struct prediction){false, false, block->owner, start, end - start};
+}
+
+/* In this pass over the log, that is, and not by the next layer or an earlier step. */
+static bool is_repeated(const struct forecast *forecast, uint64_t position, enum view view)
+{
+    uint32_t at = event_at(forecast, position)->repeated_at[view];
+    return at &&
+           (uint32_t)forecast->end - at < min_u64(FRESH_EVENTS, (forecast->end - position) / 2);
+}
+
+/* Ticks a touch off against the log. Returns whether it was there. */
+static bool tick_off(struct forecast *forecast, enum view view, const struct block *block,
+                     uint64_t segment_start)
+{
+    struct place *place = &forecast->places[view];
+    uint64_t cursor = place->cursor;
+    if (!is_remembered(forecast, cursor))
+        return false;
+    bool found = false;
+    unsigned allocations = 0;
+    for (uint64_t at = cursor; at < min_u64(cursor + SEARCH_EVENTS, forecast->end); at++) {
+        struct logged *event = event_at(forecast, at);
+        if (view == BY_SITES && event->kind == ALLOCATION &&
+            (found || ++allocations > SEARCH_ALLOCATIONS))
+            break;
+        if (event->kind != TOUCH || stand_in(forecast, at, cursor) != block)
+            continue;
+        struct prediction touch = touch_of(forecast, event, block);
+        if (touch.offset >= segment_start + forecast->segment_bytes ||
+            touch.offset + touch.bytes <= segment_start)
+            continue;
+        found = true;
+        if (is_repeated(forecast, at, view))
+            continue;
+        event->repeated_at[view] = (uint32_t)forecast->end;
+        /* Only an allocation moves this view past an allocation. */
+        uint64_t jitter = min_u64(JITTER_EVENTS, (forecast->end - at) / 8);
+        while (place->cursor + jitter < at &&
+               (view != BY_SITES || event_at(forecast, place->cursor)->kind != ALLOCATION))
+            place->cursor++;
+        break;
+    }
+    return found;
+}
+
+/* Moves to the allocation before an earlier touch, if the newest one can be its repetition. */
+static bool correct_to(struct forecast *forecast, uint64_t touched_at)
+{
+    struct place *place = &forecast->places[BY_SITES];
+    uint64_t at = touched_at;
+    while (is_remembered(forecast, at) && touched_at - at < CORRECTION_EVENTS &&
+           event_at(forecast, at)->kind != ALLOCATION)
+        at--;
+    if (!is_remembered(forecast, at) || event_at(forecast, at)->kind != ALLOCATION ||
+        !matcher_correct(&place->matcher, event_at(forecast, at)->segment))
+        return false;
+    if (place->cursor <= at || place->cursor > touched_at)
+        place->cursor = at + 1;
+    succeed(forecast, at);
+    return true;
+}
+
+/* In a stack of equal layers the sites cannot tell one from the next, but their weights can. */
+static void check_against_weights(struct forecast *forecast, forecast_block block)
+{
+    uint64_t cursor = forecast->places[BY_SITES].cursor;
+    if (!is_remembered(forecast, cursor) || forecast->blocks[block].born >= cursor)
+        return;
+    uint64_t reach = min_u64(CORRECTION_EVENTS, (forecast->end - cursor) / 4);
+    for (uint64_t tried = 1; tried < 2 * reach; tried++) {
+        uint64_t at = tried % 2 ? cursor + tried / 2 : cursor - tried / 2;
+        const struct logged *event = event_at(forecast, at);
+        if (is_remembered(forecast, at) && event->kind == TOUCH && event->block == block &&
+            event->segment == 0 && correct_to(forecast, at))
+            return;
+    }
+}
+
+void forecast_touch(struct forecast *forecast, forecast_block block, uint64_t offset)
+{
+    if (!block)
+        return;
+    uint32_t segment = (uint32_t)(offset / forecast->segment_bytes);
+    forecast->touches_in_place++;
+    if (segment == 0)
+        check_against_weights(forecast, block);
+    for (enum view view = 0; view < VIEWS; view++) {
+        bool foreseen =
+            tick_off(forecast, view, &forecast->blocks[block], segment * forecast->segment_bytes);
+        float *trust = &forecast->places[view].trust;
+        *trust += foreseen ? TRUST_GAIN * (1 - *trust) : -TRUST_LOSS * *trust;
+    }
+    uint64_t position = append(forecast, TOUCH, block, segment);
+    uint64_t name = (forecast->blocks[block].born << 28) + block;
+    uint32_t signature =
+        (uint32_t)((name * 0x9E3779B97F4A7C15 + segment) * 0xD1B54A32D192ED03 >> 32);
+    struct place *place = &forecast->places[BY_TOUCHES];
+    struct match match = matcher_add(&place->matcher, signature, position);
+    if (!match.found)
+        place->cursor = 0;
+    else if (match.exact && match.label - place->cursor > SEARCH_EVENTS)
+        place->cursor = match.label + 1;
+}
+
+/* The predictions for a block that is yet to be allocated say only how much memory it takes. */
+static bool predict_growth(struct forecast *forecast, const struct logged *event,
+                           struct prediction *prediction)
+{
+    struct block *block = &forecast->blocks[event->block];
+    uint64_t before = min_u64(block->touched_segments * forecast->segment_bytes, block->bytes);
+    uint64_t more = min_u64(forecast->segment_bytes, block->bytes - before);
+    block->touched_segments += event->kind == TOUCH;
+    *prediction = (struct prediction){.is_free = event->kind == FREE,
+                                      .bytes = event->kind == FREE ? before : more};
+    return prediction->bytes > 0;
+}
+
+static bool predict_event(struct forecast *forecast, enum view view, uint64_t position,
+                          struct prediction *prediction)
+{
+    const struct logged *event = event_at(forecast, position);
+    struct block *then = &forecast->blocks[event->block];
+    if (!event->block || is_repeated(forecast, position, view))
+        return false;
+    if (event->kind == ALLOCATION) {
+        then->walk = forecast->walks;
+        then->touched_segments = 0;
+        return false;
+    }
+    if (then->walk == forecast->walks)
+        return predict_growth(forecast, event, prediction);
+    const struct block *block = stand_in(forecast, position, forecast->places[view].cursor);
+    if (!block)
+        return false;
+    *prediction = event->kind == TOUCH
+                      ? touch_of(forecast, event, block)
+                      : (struct prediction){true, false, block->owner, 0, block->bytes};
+    return prediction->bytes > 0;
+}
+
+size_t forecast_predict(struct forecast *forecast, struct prediction *predictions, size_t most)
+{
+    const struct place *places = forecast->places;
+    bool works_in_place =
+        forecast->touches_in_place > SEARCH_EVENTS && places[BY_TOUCHES].trust >= TRUSTED;
+    enum view view = places[BY_SITES].cursor && places[BY_SITES].trust >= TRUSTED && !works_in_place
+                         ? BY_SITES
+                         : BY_TOUCHES;
+    if (places[view].trust < TRUSTED || !is_remembered(forecast, places[view].cursor))
+        return 0;
+    forecast->walks++;
+    size_t count = 0;
+    bool in_next_step = false;
+    for (uint64_t at = places[view].cursor;
+         at < forecast->end && count < most && event_at(forecast, at)->kind != BLIND_SPOT; at++) {
+        in_next_step |= event_at(forecast, at)->kind == STEP_END;
+        if (predict_event(forecast, view, at, &predictions[count]))
+            predictions[count++].in_next_step = in_next_step;
+    }
+    /* The same memory in the same order is a whole step, and not just another layer. */
+    if (count && works_in_place)
+        predictions[count - 1].in_next_step = true;
+    return count;
+}

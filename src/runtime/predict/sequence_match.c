@@ -1,0 +1,217 @@
+#include "runtime/predict/sequence_match.h"
+
+#include "base/sys.h"
+
+enum {
+    REACH = 48, /* how far a candidate that has lost its place looks for it, either way */
+    SKIP = 3,   /* how far it goes on the word of a single item */
+    JITTER = 6,
+    MOST_MISSES = 5,
+    SEEDS = 3, /* earlier occurrences to consider for each item */
+    LONGEST_PROOF = 16,
+    ANCHOR = 0,
+};
+
+#define GAIN (1.0F / 16)
+#define LOSS (1.0F / 12)
+#define TRUSTED 0.3F
+#define HOPELESS 0.05F
+
+struct item_seen {
+    uint64_t label;
+    uint32_t signature;
+    uint32_t since_same_context; /* 0 if there was none */
+};
+
+bool matcher_init(struct matcher *matcher, uint32_t capacity, unsigned context)
+{
+    /* Counting starts high enough for every look back. */
+    *matcher = (struct matcher){.context = context,
+                                .capacity = capacity,
+                                .count = 2 * (uint64_t)capacity,
+                                .items = sys_table(capacity * sizeof *matcher->items),
+                                .latest = sys_table(capacity * sizeof *matcher->latest)};
+    return matcher->items && matcher->latest;
+}
+
+void matcher_destroy(struct matcher *matcher)
+{
+    sys_unmap(matcher->items, matcher->capacity * sizeof *matcher->items);
+    sys_unmap(matcher->latest, matcher->capacity * sizeof *matcher->latest);
+}
+
+static struct item_seen *item(const struct matcher *matcher, uint64_t index)
+{
+    return &matcher->items[index & (matcher->capacity - 1)];
+}
+
+static bool is_past(const struct matcher *matcher, uint64_t index)
+{
+    return index < matcher->count && index > 2 * (uint64_t)matcher->capacity &&
+           matcher->count - index < matcher->capacity - LONGEST_PROOF;
+}
+
+/* How many items, up to `most`, end both at `index` and at the present. */
+static unsigned agreement(const struct matcher *matcher, uint64_t index, unsigned most)
+{
+    unsigned length = 0;
+    while (length < most && is_past(matcher, index - length) &&
+           item(matcher, index - length)->signature ==
+               item(matcher, matcher->count - length)->signature)
+        length++;
+    return length;
+}
+
+/* The nearest place within `reach` where `context` items agree, or 0. */
+static uint64_t look_around(const struct matcher *matcher, uint64_t index, unsigned reach,
+                            unsigned context)
+{
+    for (unsigned distance = 1; distance <= reach; distance++) {
+        if (agreement(matcher, index + distance, context) == context)
+            return index + distance;
+        if (agreement(matcher, index - distance, context) == context)
+            return index - distance;
+    }
+    return 0;
+}
+
+static void follow(const struct matcher *matcher, struct candidate *candidate, unsigned context)
+{
+    uint64_t expected = candidate->at + 1;
+    uint64_t found = agreement(matcher, expected, 1) ? expected : 0;
+    if (!found)
+        found = look_around(matcher, expected, context == 1 ? JITTER : SKIP, 1);
+    /* Items that tell a place all by themselves come from several threads, in any order. */
+    bool in_step = found == expected || (found && context == 1);
+    if (!found && (candidate->misses || context == 1))
+        found = look_around(matcher, expected, REACH, context);
+    /* What it has followed so far says nothing for a candidate that has been lost for a while. */
+    candidate->misses = in_step ? 0 : candidate->misses + 1;
+    if (candidate->misses >= MOST_MISSES)
+        candidate->born = matcher->count;
+    candidate->at = found ? found : candidate->at;
+    candidate->score += in_step ? GAIN * (1 - candidate->score) : -LOSS * candidate->score;
+    if (candidate->score < HOPELESS || !is_past(matcher, candidate->at))
+        *candidate = (struct candidate){0};
+}
+
+#define EACH_CANDIDATE(each)                                                                       \
+    for (struct candidate *each = matcher->candidates;                                             \
+         each < matcher->candidates + MATCHER_CANDIDATES; each++)
+
+static void merge_duplicates(struct matcher *matcher)
+{
+    EACH_CANDIDATE (one) {
+        EACH_CANDIDATE (other) {
+            if (one == other || !one->at || one->at != other->at || one->born > other->born)
+                continue;
+            one->score = one->score > other->score ? one->score : other->score;
+            *other = (struct candidate){0};
+        }
+    }
+}
+
+static struct candidate *best_candidate(struct matcher *matcher)
+{
+    struct candidate *best = NULL;
+    EACH_CANDIDATE (each) {
+        if (each->score >= TRUSTED &&
+            (!best || each->born < best->born || (each->born == best->born && each->at > best->at)))
+            best = each;
+    }
+    return best;
+}
+
+/* At the end of a step all the layers' candidates fail together, and must make room at once. */
+static float strength(const struct candidate *candidate)
+{
+    return candidate->score / (float)(1 + candidate->misses * candidate->misses);
+}
+
+/* It takes the place of the weakest candidate, if that one is weaker. */
+static struct candidate *propose(struct matcher *matcher, uint64_t index, float score)
+{
+    const struct candidate *best = best_candidate(matcher);
+    struct candidate *weakest = matcher->candidates + (best == matcher->candidates);
+    EACH_CANDIDATE (each) {
+        if (each->at == index)
+            return each;
+        if (each != best && strength(each) < strength(weakest))
+            weakest = each;
+    }
+    if (strength(weakest) >= score)
+        return NULL;
+    *weakest = (struct candidate){index, matcher->count, score, 0};
+    return weakest;
+}
+
+/* Files the newest item under its context, and returns the last that was filed there. */
+static uint64_t file(struct matcher *matcher, unsigned context)
+{
+    uint64_t hash = 0;
+    for (unsigned i = 0; i < context; i++)
+        hash = (hash + item(matcher, matcher->count - i)->signature) * 0x9E3779B97F4A7C15;
+    uint64_t *latest = &matcher->latest[(hash >> 32) & (matcher->capacity - 1)];
+    uint64_t earlier = *latest;
+    *latest = matcher->count;
+    item(matcher, matcher->count)->since_same_context =
+        is_past(matcher, earlier) ? (uint32_t)(matcher->count - earlier) : 0;
+    return earlier;
+}
+
+static void append(struct matcher *matcher, uint32_t signature, uint64_t label, unsigned context)
+{
+    *item(matcher, ++matcher->count) = (struct item_seen){label, signature, 0};
+    EACH_CANDIDATE (each) {
+        if (each->at)
+            follow(matcher, each, context);
+    }
+    merge_duplicates(matcher);
+}
+
+bool matcher_correct(struct matcher *matcher, uint32_t number)
+{
+    uint64_t index = matcher->count - ((uint32_t)matcher->count - number);
+    struct candidate *best = best_candidate(matcher);
+    if (!best || !agreement(matcher, index, 1))
+        return false;
+    best->at = index;
+    return true;
+}
+
+static struct match best_match(struct matcher *matcher)
+{
+    const struct candidate *best = best_candidate(matcher);
+    if (!best)
+        return (struct match){0};
+    return (struct match){true, agreement(matcher, best->at, 1), item(matcher, best->at)->label};
+}
+
+struct match matcher_add(struct matcher *matcher, uint32_t signature, uint64_t label)
+{
+    append(matcher, signature | 1, label, matcher->context);
+    uint64_t earlier = file(matcher, matcher->context);
+    for (int seed = 0; seed < SEEDS && is_past(matcher, earlier); seed++) {
+        unsigned length = agreement(matcher, earlier, LONGEST_PROOF);
+        if (length >= matcher->context)
+            propose(matcher, earlier, HOPELESS + GAIN * (float)length / 2);
+        uint32_t gap = item(matcher, earlier)->since_same_context;
+        earlier = gap ? earlier - gap : 0;
+    }
+    return best_match(matcher);
+}
+
+struct match matcher_add_anchor(struct matcher *matcher, uint64_t label)
+{
+    append(matcher, ANCHOR, label, 1);
+    EACH_CANDIDATE (each) {
+        if (each->at && item(matcher, each->at)->signature != ANCHOR)
+            *each = (struct candidate){0};
+    }
+    uint64_t earlier = file(matcher, 1);
+    struct candidate *anchored =
+        agreement(matcher, earlier, 1) ? propose(matcher, earlier, 1) : NULL;
+    if (anchored)
+        anchored->score = 1;
+    return best_match(matcher);
+}

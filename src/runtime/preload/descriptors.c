@@ -1,0 +1,61 @@
+/* Keeps the job from closing or replacing the descriptors that base/descriptor.h has registered. */
+#include "base/descriptor.h"
+#include "base/sys.h"
+#include "runtime/preload/wrap.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int fail(int negative_error)
+{
+    errno = -negative_error;
+    return -1;
+}
+
+EXPORT int close(int fd)
+{
+    /* As far as the job knows, that number is not open. */
+    return fd > 2 && descriptors_next((unsigned)fd) == fd ? fail(-EBADF) : NEXT(close)(fd);
+}
+
+EXPORT int dup2(int from, int to)
+{
+    int error = descriptors_vacate(to);
+    return error ? fail(error) : NEXT(dup2)(from, to);
+}
+
+EXPORT int dup3(int from, int to, int flags)
+{
+    int error = descriptors_vacate(to);
+    return error ? fail(error) : NEXT(dup3)(from, to, flags);
+}
+
+int close_range(unsigned first, unsigned last, int flags);
+void closefrom(int first);
+
+EXPORT int close_range(unsigned first, unsigned last, int flags)
+{
+    long result = 0;
+    for (int ours; result == 0 && (ours = descriptors_next(first)) >= 0 && (unsigned)ours <= last;
+         first = (unsigned)ours + 1) {
+        if ((unsigned)ours > first)
+            result = SYS(SYS_close_range, first, ours - 1, flags);
+        if (result == 0 && (unsigned)ours == last)
+            return 0;
+    }
+    if (result == 0)
+        result = SYS(SYS_close_range, first, last, flags);
+    return result ? fail((int)result) : 0;
+}
+
+EXPORT void closefrom(int first)
+{
+    int fd = first < 0 ? 0 : first;
+    for (; descriptors_next((unsigned)fd) >= 0; fd++)
+        close(fd);
+    if (NEXT(closefrom))
+        NEXT(closefrom)(fd);
+    else if (close_range((unsigned)fd, ~0U, 0) != 0)
+        for (long limit = sysconf(_SC_OPEN_MAX); fd < limit; fd++)
+            close(fd);
+}

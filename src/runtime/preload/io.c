@@ -1,0 +1,118 @@
+/* The read and write families, and the other calls that fill a buffer of the caller's size. */
+#include "runtime/pager/pager.h"
+#include "runtime/preload/buffers.h"
+#include "runtime/preload/wrap.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+static off_t advance(off_t offset, const struct buffers *buffers)
+{
+    return offset < 0 ? offset : offset + (off_t)buffers->done;
+}
+
+/* `arguments` may use `part`, `part_bytes` and `b`. */
+#define WRAP_BUFFER(name, use, fd, parameters, plain, arguments)                                   \
+    EXPORT ssize_t name parameters                                                                 \
+    {                                                                                              \
+        if (!pager_owns(buffer))                                                                   \
+            return NEXT(name) plain;                                                               \
+        struct buffers b = buffers_of(buffer, bytes, use, fd);                                     \
+        while (buffers_next(&b)) {                                                                 \
+            void *part = b.parts->iov_base;                                                        \
+            size_t part_bytes = b.parts->iov_len;                                                  \
+            b.result = NEXT(name) arguments;                                                       \
+        }                                                                                          \
+        return b.result;                                                                           \
+    }
+
+#define WRAP_PLAIN(name, use, type)                                                                \
+    WRAP_BUFFER(name, use, fd, (int fd, type buffer, size_t bytes), (fd, buffer, bytes),           \
+                (fd, part, part_bytes))
+#define WRAP_AT(name, use, type)                                                                   \
+    WRAP_BUFFER(name, use, fd, (int fd, type buffer, size_t bytes, off_t offset),                  \
+                (fd, buffer, bytes, offset), (fd, part, part_bytes, advance(offset, &b)))
+
+WRAP_PLAIN(read, BUFFERS_FILL, void *)
+WRAP_PLAIN(write, BUFFERS_SEND, const void *)
+WRAP_AT(pread, BUFFERS_FILL, void *)
+WRAP_AT(pread64, BUFFERS_FILL, void *)
+WRAP_AT(pwrite, BUFFERS_SEND, const void *)
+WRAP_AT(pwrite64, BUFFERS_SEND, const void *)
+WRAP_BUFFER(getrandom, BUFFERS_FILL_ALL, -1, (void *buffer, size_t bytes, unsigned flags),
+            (buffer, bytes, flags), (part, part_bytes, flags))
+
+#define WRAP_VECTOR(name, use, parameters, plain, arguments)                                       \
+    EXPORT ssize_t name parameters                                                                 \
+    {                                                                                              \
+        if (!buffers_are_paged(all, (size_t)count))                                                \
+            return NEXT(name) plain;                                                               \
+        struct buffers b = buffers_of_vector(all, count, use, fd);                                 \
+        while (buffers_next(&b))                                                                   \
+            b.result = NEXT(name) arguments;                                                       \
+        return b.result;                                                                           \
+    }
+
+#define VECTOR int fd, const struct iovec *all, int count
+#define WRAP_VECTOR_PLAIN(name, use)                                                               \
+    WRAP_VECTOR(name, use, (VECTOR), (fd, all, count), (fd, b.parts, b.count))
+#define WRAP_VECTOR_AT(name, use)                                                                  \
+    WRAP_VECTOR(name, use, (VECTOR, off_t offset), (fd, all, count, offset),                       \
+                (fd, b.parts, b.count, advance(offset, &b)))
+#define WRAP_VECTOR_FLAGS(name, use)                                                               \
+    WRAP_VECTOR(name, use, (VECTOR, off_t offset, int flags), (fd, all, count, offset, flags),     \
+                (fd, b.parts, b.count, advance(offset, &b), flags))
+
+WRAP_VECTOR_PLAIN(readv, BUFFERS_FILL)
+WRAP_VECTOR_PLAIN(writev, BUFFERS_SEND)
+WRAP_VECTOR_AT(preadv, BUFFERS_FILL)
+WRAP_VECTOR_AT(preadv64, BUFFERS_FILL)
+WRAP_VECTOR_AT(pwritev, BUFFERS_SEND)
+WRAP_VECTOR_AT(pwritev64, BUFFERS_SEND)
+WRAP_VECTOR_FLAGS(preadv2, BUFFERS_FILL)
+WRAP_VECTOR_FLAGS(preadv64v2, BUFFERS_FILL)
+WRAP_VECTOR_FLAGS(pwritev2, BUFFERS_SEND)
+WRAP_VECTOR_FLAGS(pwritev64v2, BUFFERS_SEND)
+
+/* The pipe keeps referring to the pages after the call has returned. */
+EXPORT ssize_t vmsplice(int fd, const struct iovec *all, size_t count, unsigned flags)
+{
+    if (buffers_are_paged(all, count))
+        for (size_t i = 0; i < count; i++)
+            pager_pin(all[i].iov_base, all[i].iov_len);
+    return NEXT(vmsplice)(fd, all, count, flags);
+}
+
+#define WRAP_OTHER_PROCESS(name, for_writing)                                                      \
+    EXPORT ssize_t name(pid_t pid, const struct iovec *local, unsigned long count,                 \
+                        const struct iovec *remote, unsigned long remote_count,                    \
+                        unsigned long flags)                                                       \
+    {                                                                                              \
+        size_t held = buffers_are_paged(local, count) ? count : 0;                                 \
+        buffers_hold(local, held, for_writing);                                                    \
+        ssize_t result = NEXT(name)(pid, local, count, remote, remote_count, flags);               \
+        buffers_release(local, held);                                                              \
+        return result;                                                                             \
+    }
+
+WRAP_OTHER_PROCESS(process_vm_readv, true)
+WRAP_OTHER_PROCESS(process_vm_writev, false)
+
+EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout)
+{
+    pager_hold(fds, count * sizeof *fds, true);
+    int result = NEXT(poll)(fds, count, timeout);
+    pager_release(fds, count * sizeof *fds);
+    return result;
+}
+
+EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout)
+{
+    pager_hold(events, (size_t)count * sizeof *events, true);
+    int result = NEXT(epoll_wait)(fd, events, count, timeout);
+    pager_release(events, (size_t)count * sizeof *events);
+    return result;
+}

@@ -1,0 +1,245 @@
+/* The malloc family: large blocks go to the pager, and the rest to whichever allocator is next. */
+#include "runtime/preload/malloc.h"
+
+#include "runtime/attribution/attribution.h"
+#include "runtime/pager/pager.h"
+#include "runtime/preload/bootstrap.h"
+#include "runtime/preload/callers.h"
+#include "runtime/preload/wrap.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CALLER __builtin_return_address(0)
+
+enum { BYTES_BETWEEN_CHECKS = 512 * 1024, DEFAULT_ALIGNMENT = 16 };
+
+/* Whether the next allocator can tell a block's size, so that its large ones can be followed too.
+ */
+static bool notes_unpaged;
+
+void malloc_begin_noting(void)
+{
+    Dl_info frees;
+    Dl_info measures;
+    notes_unpaged = dladdr((void *)NEXT(free), &frees) &&
+                    dladdr((void *)NEXT(malloc_usable_size), &measures) &&
+                    frees.dli_fbase == measures.dli_fbase;
+}
+
+/* The next allocator can be given addresses that the pager has ceded. */
+static inline bool is_pagers(const void *block)
+{
+    return pager_owns(block) && !pager_has_ceded(block);
+}
+
+static inline void *noted(void *block, size_t bytes, const void *const *frame)
+{
+    if (bytes >= LEAST_NOTED_BYTES && block && !bootstrap_depth &&
+        (notes_unpaged || is_pagers(block)))
+        note_allocation(is_pagers(block) ? JOURNAL_PAGED : JOURNAL_ALLOCATED, PLACE_RAM,
+                        (uintptr_t)block, bytes, frame);
+    return block;
+}
+
+static inline void note_end(enum journal_type type, void *block)
+{
+    if (is_pagers(block) || (notes_unpaged && block && !bootstrap_owns(block) && !bootstrap_depth &&
+                             NEXT(malloc_usable_size)(block) >= LEAST_NOTED_BYTES))
+        note(type, PLACE_RAM, (uintptr_t)block, 0);
+}
+
+/* Small blocks are not paged, but they count, so paged memory must make way for them. */
+static inline void count_unmanaged(size_t bytes)
+{
+    static THREAD_LOCAL size_t since_check;
+    since_check += bytes + DEFAULT_ALIGNMENT;
+    if (since_check >= BYTES_BETWEEN_CHECKS) {
+        since_check = 0;
+        pager_check_budget();
+    }
+}
+
+static inline bool is_for_pager(size_t bytes, const void *caller)
+{
+    return bytes >= atomic_load_explicit(&pager_threshold, memory_order_relaxed) &&
+           !caller_is_exempt(caller);
+}
+
+/* False if the next allocator is to serve the request. */
+static inline bool serve(size_t bytes, size_t alignment, bool zeroed, const void *caller,
+                         void **block)
+{
+    if (bootstrap_depth && alignment <= DEFAULT_ALIGNMENT) {
+        *block = bootstrap_allocate(bytes);
+        return true;
+    }
+    bool valid_alignment = alignment && (alignment & (alignment - 1)) == 0;
+    if (is_for_pager(bytes, caller) && valid_alignment) {
+        enum pager_answer answer = pager_allocate(bytes, alignment, zeroed, caller, block);
+        if (answer == PAGER_REFUSED)
+            errno = ENOMEM;
+        if (answer != PAGER_DECLINED)
+            return true;
+    }
+    count_unmanaged(bytes);
+    return false;
+}
+
+static inline void *allocate(size_t bytes, const void *caller)
+{
+    void *block;
+    return serve(bytes, DEFAULT_ALIGNMENT, false, caller, &block) ? block : NEXT(malloc)(bytes);
+}
+
+EXPORT void *malloc(size_t bytes)
+{
+    return noted(allocate(bytes, CALLER), bytes, OWN_FRAME);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    size_t bytes;
+    void *block;
+    if (__builtin_mul_overflow(count, size, &bytes) ||
+        !serve(bytes, DEFAULT_ALIGNMENT, true, CALLER, &block))
+        block = NEXT(calloc)(count, size);
+    return noted(block, bytes, OWN_FRAME);
+}
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
+{
+    void *block = NULL;
+    int error = 0;
+    if (alignment < sizeof(void *) || !serve(bytes, alignment, false, CALLER, &block))
+        error = NEXT(posix_memalign)(&block, alignment, bytes);
+    else if (!block)
+        error = ENOMEM;
+    if (!error)
+        *result = noted(block, bytes, OWN_FRAME);
+    return error;
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t bytes)
+{
+    void *block;
+    if (!serve(bytes, alignment, false, CALLER, &block))
+        block = NEXT(aligned_alloc)(alignment, bytes);
+    return noted(block, bytes, OWN_FRAME);
+}
+
+EXPORT void *memalign(size_t alignment, size_t bytes)
+{
+    void *block;
+    if (!serve(bytes, alignment, false, CALLER, &block))
+        block = NEXT(memalign)(alignment, bytes);
+    return noted(block, bytes, OWN_FRAME);
+}
+
+EXPORT void *valloc(size_t bytes)
+{
+    void *block;
+    if (!serve(bytes, PAGE_BYTES, false, CALLER, &block))
+        block = NEXT(valloc)(bytes);
+    return noted(block, bytes, OWN_FRAME);
+}
+
+EXPORT void *pvalloc(size_t bytes)
+{
+    void *block;
+    if (!serve(bytes, PAGE_BYTES, false, CALLER, &block))
+        block = NEXT(pvalloc)(bytes);
+    return noted(block, bytes, OWN_FRAME);
+}
+
+static inline void release(void *block)
+{
+    if (is_pagers(block))
+        pager_free(block);
+    else if (block && !bootstrap_owns(block) && !bootstrap_depth)
+        NEXT(free)(block);
+}
+
+EXPORT void free(void *block)
+{
+    note_end(JOURNAL_FREED, block);
+    release(block);
+}
+
+/* C23's forms, which a newer libc would not pass through free. */
+EXPORT void free_sized(void *block, size_t bytes);
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t bytes);
+
+void free_sized(void *block, size_t bytes)
+{
+    (void)bytes;
+    free(block);
+}
+
+void free_aligned_sized(void *block, size_t alignment, size_t bytes)
+{
+    (void)alignment;
+    (void)bytes;
+    free(block);
+}
+
+static size_t usable_size(void *block)
+{
+    if (is_pagers(block))
+        return pager_usable_size(block);
+    return bootstrap_owns(block) ? bootstrap_size(block) : NEXT(malloc_usable_size)(block);
+}
+
+EXPORT size_t malloc_usable_size(void *block)
+{
+    return usable_size(block);
+}
+
+static void *reallocate(void *block, size_t bytes, const void *caller)
+{
+    if (!block)
+        return allocate(bytes, caller);
+    bool ours = is_pagers(block) || bootstrap_owns(block);
+    if (!ours && !is_for_pager(bytes, caller)) {
+        count_unmanaged(bytes);
+        return NEXT(realloc)(block, bytes);
+    }
+    if (bytes == 0) {
+        release(block);
+        return NULL;
+    }
+    if (is_pagers(block) && !caller_is_exempt(caller) && pager_resize(block, bytes))
+        return block;
+    void *moved = allocate(bytes, caller);
+    if (moved) {
+        memcpy(moved, block, min_u64(bytes, usable_size(block)));
+        release(block);
+    }
+    return moved;
+}
+
+static void *reallocate_noted(void *block, size_t bytes, const void *const *frame)
+{
+    note_end(JOURNAL_RESIZING, block);
+    void *moved = reallocate(block, bytes, *frame);
+    if (!moved && block && bytes && (notes_unpaged || is_pagers(block)))
+        noted(block, usable_size(block), frame); /* it has stayed as it was */
+    return noted(moved, bytes, frame);
+}
+
+EXPORT void *realloc(void *block, size_t bytes)
+{
+    return reallocate_noted(block, bytes, OWN_FRAME);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    size_t bytes;
+    if (!__builtin_mul_overflow(count, size, &bytes))
+        return reallocate_noted(block, bytes, OWN_FRAME);
+    errno = ENOMEM;
+    return NULL;
+}

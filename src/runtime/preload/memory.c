@@ -1,0 +1,88 @@
+/* Calls that change the mapping under one of our blocks. */
+#include "base/sys.h"
+#include "runtime/pager/pager.h"
+#include "runtime/preload/wrap.h"
+
+#include <sys/mman.h>
+
+#ifndef MCL_ONFAULT
+#define MCL_ONFAULT 4
+#endif
+
+/* MADV_COLD, _PAGEOUT, _POPULATE_READ, _POPULATE_WRITE and _COLLAPSE are missing in old headers. */
+static bool is_only_a_hint(int advice)
+{
+    static const int hints[] = {
+        MADV_NORMAL,
+        MADV_RANDOM,
+        MADV_SEQUENTIAL,
+        MADV_WILLNEED,
+        MADV_FREE,
+        MADV_HUGEPAGE,
+        MADV_NOHUGEPAGE,
+        MADV_DONTDUMP,
+        MADV_DODUMP,
+        MADV_MERGEABLE,
+        MADV_UNMERGEABLE,
+        20,
+        21,
+        22,
+        23,
+        25,
+    };
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (advice == hints[i])
+            return true;
+    return false;
+}
+
+EXPORT int madvise(void *address, size_t bytes, int advice)
+{
+    if (!pager_owns(address) || (uintptr_t)address % PAGE_BYTES)
+        return NEXT(madvise)(address, bytes, advice);
+    if (is_only_a_hint(advice)) /* the pager decides these things, and they would split frames */
+        return 0;
+    if (advice == MADV_DONTNEED) {
+        pager_zero(address, round_up(bytes, PAGE_BYTES));
+        return 0;
+    }
+    pager_cede(address, bytes, false);
+    return NEXT(madvise)(address, bytes, advice);
+}
+
+EXPORT int posix_madvise(void *address, size_t bytes, int advice)
+{
+    return pager_owns(address) ? 0 : NEXT(posix_madvise)(address, bytes, advice);
+}
+
+EXPORT int mprotect(void *address, size_t bytes, int protection)
+{
+    pager_cede(address, bytes, false);
+    return NEXT(mprotect)(address, bytes, protection);
+}
+
+EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key)
+{
+    pager_cede(address, bytes, false);
+    return NEXT(pkey_mprotect)(address, bytes, protection, key);
+}
+
+EXPORT int mlock(const void *address, size_t bytes)
+{
+    pager_cede(address, bytes, false);
+    return NEXT(mlock)(address, bytes);
+}
+
+EXPORT int mlock2(const void *address, size_t bytes, unsigned flags)
+{
+    pager_cede(address, bytes, false);
+    return NEXT(mlock2)(address, bytes, flags);
+}
+
+EXPORT int mlockall(int flags)
+{
+    if (pager_threshold != SIZE_MAX)
+        pager_stand_aside(ASIDE_LOCKED_MEMORY);
+    /* Populating everything would include our reserved range and its tables. */
+    return NEXT(mlockall)(pager_range.bytes && flags ? flags | MCL_ONFAULT : flags);
+}

@@ -1,0 +1,130 @@
+/* mmap and its kin: large private anonymous mappings go to the pager. */
+#include "base/sys.h"
+#include "job/job.h"
+#include "runtime/attribution/attribution.h"
+#include "runtime/pager/pager.h"
+#include "runtime/preload/callers.h"
+#include "runtime/preload/wrap.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+/* Above Python's arenas, whose small objects are passed to every kind of system call. */
+#define LEAST_REGION_BYTES (2 * MIB)
+
+enum {
+    READ_WRITE = PROT_READ | PROT_WRITE,
+    PLAIN_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS,
+    LEFT_ALONE_FRACTION =
+        16, /* of --ram: a process that maps no more keeps the kernel's mappings */
+};
+
+/* Any other flag or protection marks a stack, an allocator's reserve or something shared. */
+static bool is_for_pager(size_t bytes, int protection, int flags, const void *caller)
+{
+    static _Atomic uint64_t mapped;
+    if (bytes < LEAST_REGION_BYTES || protection != READ_WRITE ||
+        (flags & ~MAP_POPULATE) != PLAIN_MEMORY || pager_threshold == SIZE_MAX ||
+        caller_is_exempt(caller))
+        return false;
+    return atomic_fetch_add(&mapped, bytes) + bytes > job->settings.ram / LEFT_ALONE_FRACTION;
+}
+
+static void note_mapped_file(int fd, size_t bytes, int flags)
+{
+    char link[48];
+    char path[48] = {0};
+    budget_note_mapped_file(bytes);
+    if (!(flags & MAP_SHARED) || pager_threshold == SIZE_MAX)
+        return;
+    (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    if (SYS(SYS_readlink, link, path, sizeof path - 1) > 0 && pager_is_device_mapping(path))
+        pager_stand_aside(ASIDE_ASYNC_IO);
+}
+
+static void *fail(int error)
+{
+    errno = error;
+    return MAP_FAILED;
+}
+
+static void *map(void *address, size_t bytes, int protection, int flags, int fd, off_t offset,
+                 const void *const *frame)
+{
+    void *mapping = NULL;
+    if (!address && !offset && is_for_pager(bytes, protection, flags, *frame)) {
+        enum pager_answer answer = pager_map(bytes, *frame, &mapping);
+        if (answer == PAGER_ALLOCATED)
+            note_allocation(JOURNAL_PAGED, PLACE_RAM, (uintptr_t)mapping, bytes, frame);
+        if (answer != PAGER_DECLINED)
+            return answer == PAGER_ALLOCATED ? mapping : fail(ENOMEM);
+    }
+    if (flags & MAP_FIXED)
+        pager_cede(address, bytes, true);
+    mapping = NEXT(mmap)(address, bytes, protection, flags, fd, offset);
+    if (mapping != MAP_FAILED && !(flags & MAP_ANONYMOUS))
+        note_mapped_file(fd, bytes, flags);
+    return mapping;
+}
+
+EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
+{
+    return map(address, bytes, protection, flags, fd, offset, OWN_FRAME);
+}
+
+EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
+    __attribute__((alias("mmap")));
+
+static bool is_valid_range(const void *address, size_t bytes)
+{
+    return (uintptr_t)address % PAGE_BYTES == 0 && bytes > 0 && bytes <= PTRDIFF_MAX;
+}
+
+EXPORT int munmap(void *address, size_t bytes)
+{
+    if (!pager_overlaps(address, bytes) || !is_valid_range(address, bytes))
+        return NEXT(munmap)(address, bytes);
+    note(JOURNAL_FREED, PLACE_RAM, (uintptr_t)address, 0);
+    pager_unmap(address, bytes);
+    return 0;
+}
+
+static void *resize_region(char *region, size_t bytes, size_t new_bytes, bool may_move,
+                           const void *const *frame)
+{
+    if (new_bytes < bytes)
+        pager_unmap(region + new_bytes, bytes - new_bytes);
+    if (new_bytes <= bytes || pager_extend(region, bytes, new_bytes)) {
+        note(JOURNAL_RESIZING, PLACE_RAM, (uintptr_t)region, 0);
+        note_allocation(JOURNAL_PAGED, PLACE_RAM, (uintptr_t)region, new_bytes, frame);
+        return region;
+    }
+    if (!may_move)
+        return fail(ENOMEM);
+    void *moved = map(NULL, new_bytes, READ_WRITE, PLAIN_MEMORY, -1, 0, frame);
+    if (moved != MAP_FAILED) {
+        pager_copy_region(moved, region, bytes);
+        note(JOURNAL_FREED, PLACE_RAM, (uintptr_t)region, 0);
+        pager_unmap(region, bytes);
+    }
+    return moved;
+}
+
+EXPORT void *mremap(void *address, size_t bytes, size_t new_bytes, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
+    va_end(arguments);
+
+    if (pager_owns(address) && !(flags & ~MREMAP_MAYMOVE) && is_valid_range(address, bytes) &&
+        is_valid_range(address, new_bytes) && pager_is_region(address, round_up(bytes, PAGE_BYTES)))
+        return resize_region(address, round_up(bytes, PAGE_BYTES), round_up(new_bytes, PAGE_BYTES),
+                             flags, OWN_FRAME);
+    pager_cede(address, bytes, false);
+    if (flags & MREMAP_FIXED)
+        pager_cede(target, new_bytes, true);
+    return NEXT(mremap)(address, bytes, new_bytes, flags, target);
+}

@@ -1,0 +1,55 @@
+/* For overspill.enable(), where this process is its own launcher. */
+#include "runtime/gpu/driver/devices.h"
+#include "runtime/python_api/api.h"
+#include "setup/messages.h"
+#include "setup/settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *parse(const char *name, const char *text, struct size *size)
+{
+    static char message[256];
+    const char *problem = text ? size_parse(text, size) : NULL;
+    if (problem)
+        (void)snprintf(message, sizeof message, "bad %s '%s': %s", name, text, problem);
+    return problem ? message : NULL;
+}
+
+/* NULL, or what is wrong. May be called again, with other budgets. */
+ADAPTER(const char *, start, (const char *gpu, const char *ram))
+{
+    const char *folder = getenv("OVERSPILL_SPILL_DIR");
+    const char *disk = getenv("OVERSPILL_DISK");
+    struct run_options options = {.spill_dir = folder && *folder ? folder : NULL};
+    struct job_settings settings;
+    const char *problem = parse("gpu", gpu, &options.gpu);
+    problem = problem ? problem : parse("ram", ram, &options.ram);
+    problem =
+        problem ? problem : parse("OVERSPILL_DISK", disk && *disk ? disk : NULL, &options.disk);
+    problem = problem ? problem : settings_choose(&options, &settings);
+    if (problem)
+        return problem;
+    if (job) {
+        job->settings = settings;
+        devices_renew_budgets();
+        return NULL;
+    }
+    char address[JOB_ADDRESS_SIZE];
+    int error = job_create(&settings, address);
+    if (error)
+        return strerror(-error);
+    budget_join();
+    return NULL;
+}
+
+ADAPTER(uint64_t, ram_target, (void))
+{
+    return budget_ram_target();
+}
+
+ADAPTER(void, relay_messages, (void))
+{
+    messages_relay();
+}

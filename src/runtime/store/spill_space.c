@@ -1,0 +1,218 @@
+#include "runtime/store/spill_space.h"
+
+#include "base/extent_map.h"
+#include "base/lock.h"
+#include "base/sys.h"
+#include "job/job.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+enum { MAX_FILES = 32, NO_FILE = -1 };
+
+#define MAX_SECTORS ((uint32_t)1 << 31)
+#define GROWTH_SECTORS ((uint32_t)(32 * MIB / SECTOR_BYTES))
+#define SWEEP_INTERVAL (100 * MILLISECOND)
+
+/* Released here, but visible to the heirs of the forks numbered `place.born` to `last_loan`. */
+struct lent_place {
+    struct place place;
+    uint32_t last_loan;
+};
+
+static struct {
+    struct lock lock;
+    struct spill_file files[MAX_FILES];
+    uint64_t sectors_in_use[MAX_FILES];
+
+    int own; /* the rest describes this file */
+    struct extent_map map;
+    uint32_t length;
+    uint32_t forks;
+    uint32_t untracked_forks; /* what was born before this fork is lent for good */
+    struct descriptor heir;
+    struct lent_place *lent;
+    size_t lent_count;
+    uint64_t swept_at;
+} space = {.lock.rank = RANK_STORE, .own = NO_FILE};
+
+static size_t lent_table_bytes(void)
+{
+    return space.map.cells * sizeof *space.lent;
+}
+
+static void forget_own_file(void)
+{
+    sys_unmap(space.lent, lent_table_bytes());
+    extent_map_destroy(&space.map);
+    space.lent = NULL;
+    space.lent_count = space.length = space.forks = space.untracked_forks = 0;
+    space.own = NO_FILE;
+}
+
+static int create_own_file(void)
+{
+    int slot = 0;
+    while (descriptor_is_open(&space.files[slot].descriptor))
+        if (++slot == MAX_FILES)
+            return -EMFILE;
+    uint64_t sectors = clamp_u64(job->settings.disk / SECTOR_BYTES, 1, MAX_SECTORS);
+    int error = -ENOMEM;
+    if (extent_map_init(&space.map, (uint32_t)sectors))
+        space.lent = sys_table(lent_table_bytes());
+    if (space.lent)
+        error = spill_file_create(&space.files[slot], job->settings.spill_dir);
+    if (error) {
+        forget_own_file();
+        return error;
+    }
+    space.own = slot;
+    budget_note_spill_file(space.files[slot].inode, space.files[slot].descriptor.number);
+    return 0;
+}
+
+/* Takes back what no heir can read any more. */
+static void sweep_lent(void)
+{
+    struct lent_place asked = {.last_loan = UINT32_MAX};
+    bool still_lent = true;
+    size_t kept = 0;
+    for (size_t i = 0; i < space.lent_count; i++) {
+        struct lent_place lent = space.lent[i];
+        if (lent.place.born != asked.place.born || lent.last_loan != asked.last_loan) {
+            asked = lent;
+            still_lent =
+                lent.place.born < space.untracked_forks ||
+                spill_file_is_lent(&space.files[space.own], lent.place.born, lent.last_loan);
+        }
+        if (still_lent)
+            space.lent[kept++] = lent;
+        else
+            extent_map_release(&space.map, lent.place.sector, lent.place.sectors);
+    }
+    space.lent_count = kept;
+    space.swept_at = sys_now();
+}
+
+static int grow_to(uint32_t needed)
+{
+    /* Past `ulimit -f` the kernel would answer with SIGXFSZ. */
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    SYS(SYS_getrlimit, RLIMIT_FSIZE, &limit);
+    uint64_t most = min_u64(limit.rlim_cur / SECTOR_BYTES, space.map.cells);
+    if (needed > most)
+        return -EFBIG;
+    uint64_t length = min_u64(round_up(needed, GROWTH_SECTORS), most);
+    if (!budget_resize_disk(length * SECTOR_BYTES)) {
+        length = needed;
+        if (!budget_resize_disk(length * SECTOR_BYTES))
+            return -EDQUOT;
+    }
+    /* Writes inside the file's size run in parallel; those that extend it do not. */
+    spill_file_extend(&space.files[space.own], (uint64_t)space.length * SECTOR_BYTES,
+                      (length - space.length) * SECTOR_BYTES);
+    space.length = (uint32_t)length;
+    return 0;
+}
+
+static bool fits_inside(uint32_t first, uint16_t sectors)
+{
+    return first != EXTENT_NONE && first + sectors <= space.length;
+}
+
+static int find_room(uint16_t sectors, uint32_t *first)
+{
+    *first = extent_map_find(&space.map, sectors);
+    if (!fits_inside(*first, sectors) && space.lent_count &&
+        sys_now() - space.swept_at > SWEEP_INTERVAL) {
+        sweep_lent();
+        *first = extent_map_find(&space.map, sectors);
+    }
+    if (fits_inside(*first, sectors))
+        return 0;
+    return *first == EXTENT_NONE ? -EDQUOT : grow_to(*first + sectors);
+}
+
+int spill_space_claim(uint16_t sectors, struct place *place)
+{
+    lock_acquire(&space.lock);
+    uint32_t first = 0;
+    int error = space.own == NO_FILE ? create_own_file() : 0;
+    if (!error)
+        error = find_room(sectors, &first);
+    if (!error) {
+        extent_map_claim(&space.map, first, sectors);
+        space.sectors_in_use[space.own] += sectors;
+        *place = (struct place){first, space.forks, sectors, (uint8_t)space.own};
+    }
+    lock_release(&space.lock);
+    return error;
+}
+
+static void close_if_unused(int file)
+{
+    if (file != space.own && space.sectors_in_use[file] == 0)
+        spill_file_close(&space.files[file]);
+}
+
+void spill_space_release(struct place place)
+{
+    lock_acquire(&space.lock);
+    CHECK(space.sectors_in_use[place.file] >= place.sectors);
+    space.sectors_in_use[place.file] -= place.sectors;
+    if (place.file != space.own)
+        close_if_unused(place.file);
+    else if (place.born == space.forks)
+        extent_map_release(&space.map, place.sector, place.sectors);
+    else
+        space.lent[space.lent_count++] = (struct lent_place){place, space.forks - 1};
+    lock_release(&space.lock);
+}
+
+struct spill_file *spill_space_file(struct place place)
+{
+    return &space.files[place.file];
+}
+
+void spill_space_trim(void)
+{
+    lock_acquire(&space.lock);
+    if (space.own != NO_FILE) {
+        sweep_lent();
+        uint32_t length = space.length;
+        while (length > 0) {
+            uint32_t step = (uint32_t)min_u64(length, GROWTH_SECTORS);
+            if (!extent_map_is_free(&space.map, length - step, step))
+                break;
+            length -= step;
+        }
+        uint64_t bytes = (uint64_t)length * SECTOR_BYTES;
+        if (length < space.length && spill_file_truncate(&space.files[space.own], bytes) == 0) {
+            space.length = length;
+            budget_resize_disk(bytes);
+        }
+    }
+    lock_release(&space.lock);
+}
+
+void spill_space_before_fork(void)
+{
+    lock_acquire(&space.lock);
+    if (space.own == NO_FILE || space.sectors_in_use[space.own] == 0)
+        return;
+    if (spill_file_lend(&space.files[space.own], space.forks, &space.heir) != 0)
+        space.untracked_forks = space.forks + 1;
+    space.forks++;
+}
+
+void spill_space_after_fork(bool in_child)
+{
+    if (in_child && space.own != NO_FILE) {
+        int parents = space.own;
+        spill_file_inherit(&space.files[parents], &space.heir);
+        forget_own_file();
+        close_if_unused(parents);
+    }
+    descriptor_close(&space.heir);
+    lock_release(&space.lock);
+}

@@ -1,0 +1,30 @@
+/*
+ * Which sectors of which spill file are in use. A process writes only to a file of its own, and
+ * reads also from those that it has inherited.
+ *
+ * Invariant: a sector that held data at a fork is not reused while any process descended from
+ * that fork can still read it.
+ */
+#pragma once
+
+#include "base/spill_file.h"
+
+/* A run of sectors. */
+struct place {
+    uint32_t sector;
+    uint32_t born; /* how many times its writer had forked */
+    uint16_t sectors;
+    uint8_t file;
+};
+
+/* -EDQUOT at the --disk limit. Any part of a place can be released by itself. */
+int spill_space_claim(uint16_t sectors, struct place *place);
+void spill_space_release(struct place place);
+struct spill_file *spill_space_file(struct place place);
+
+/* Gives the file's unused end back to the disk. */
+void spill_space_trim(void);
+
+/* The lock is held from `before` to `after`. No write may be under way. */
+void spill_space_before_fork(void);
+void spill_space_after_fork(bool in_child);

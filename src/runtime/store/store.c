@@ -1,0 +1,220 @@
+#include "runtime/store/store.h"
+
+#include "base/sys.h"
+#include "job/job.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+_Static_assert((int)PACKING_MULTIPLE == (int)SECTOR_BYTES, "a piece takes whole sectors");
+_Static_assert((STORE_MAX_PIECES - 1) * MOST_PACKED_PIECE_BYTES + CODEC_WORK_BYTES <=
+                   STORE_SCRATCH_BYTES,
+               "the last piece has room to be packed");
+
+static const struct codec_kernels *codec;
+
+/* Random, so that what another run left on the disk cannot pass for ours. */
+static uint64_t seed;
+
+static void choose_codec_and_seed(void)
+{
+    codec = codec_best();
+    seed = sys_random();
+}
+
+void store_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_codec_and_seed);
+}
+
+static size_t stored_bytes(const struct stored *piece)
+{
+    return (size_t)piece->place.sectors * SECTOR_BYTES;
+}
+
+/* Returns what is to be written: nothing, the piece itself, or the start of `scratch`. */
+static struct iovec encode(struct stored *stored, const uint32_t *piece, char *scratch)
+{
+    if (codec_is_zero(piece))
+        return (struct iovec){NULL, 0};
+    stored->checksum = codec->checksum(piece, seed); /* first, as it streams best from memory */
+    size_t bytes = codec_pack(codec, piece, scratch);
+    return (struct iovec){bytes < PIECE_BYTES ? scratch : (void *)piece, bytes};
+}
+
+static int decode(const struct stored *stored, uint32_t *piece)
+{
+    size_t bytes = stored_bytes(stored);
+    if (bytes < PIECE_BYTES && !codec_unpack(codec, piece, bytes))
+        return -EBADMSG;
+    return codec->checksum(piece, seed) == stored->checksum ? 0 : -EBADMSG;
+}
+
+/* Stands in for a slower disk, which does one transfer at a time. */
+static void throttle(uint64_t began_at, uint64_t bytes)
+{
+    static _Atomic uint64_t busy_until;
+    if (!job->settings.disk_rate)
+        return;
+    uint64_t before = busy_until;
+    uint64_t done_at = 0;
+    do
+        done_at = max_u64(before, began_at) + bytes * SECOND / job->settings.disk_rate;
+    while (!atomic_compare_exchange_weak(&busy_until, &before, done_at));
+    sys_sleep(minus(done_at, sys_now()));
+}
+
+/* Writes `parts` side by side and notes their places. */
+static int write_run(struct stored *pieces, const struct iovec *parts, size_t count)
+{
+    struct iovec filled[STORE_MAX_PIECES];
+    int filled_count = 0;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (parts[i].iov_len)
+            filled[filled_count++] = parts[i];
+        bytes += parts[i].iov_len;
+    }
+    if (bytes == 0)
+        return 0;
+
+    struct place place;
+    int error = spill_space_claim((uint16_t)(bytes / SECTOR_BYTES), &place);
+    if (error)
+        return error;
+    uint64_t began_at = sys_now();
+    error = spill_file_write(spill_space_file(place), filled, filled_count,
+                             (uint64_t)place.sector * SECTOR_BYTES);
+    if (error) {
+        spill_space_release(place);
+        return error;
+    }
+    for (size_t i = 0; i < count; i++) {
+        place.sectors = (uint16_t)(parts[i].iov_len / SECTOR_BYTES);
+        if (place.sectors)
+            pieces[i].place = place;
+        place.sector += place.sectors;
+    }
+    throttle(began_at, bytes);
+    record_add(TOTAL_WRITTEN, bytes);
+    return 0;
+}
+
+static bool is_out_of_space(int error)
+{
+    return error == -EDQUOT || error == -ENOSPC || error == -EFBIG;
+}
+
+int store_write(struct stored *pieces, size_t count, const void *data, void *scratch)
+{
+    DEBUG_CHECK(count <= STORE_MAX_PIECES && !store_holds_data(pieces, count));
+    struct iovec parts[STORE_MAX_PIECES] = {0};
+    char *unused = scratch;
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = encode(&pieces[i], (const uint32_t *)data + i * PIECE_WORDS, unused);
+        if (parts[i].iov_len < PIECE_BYTES)
+            unused += parts[i].iov_len;
+    }
+
+    int error = write_run(pieces, parts, count);
+    if (is_out_of_space(error) && count > 1) {
+        /* Single pieces may still fit into the gaps. */
+        error = 0;
+        for (size_t i = 0; i < count && !error; i++)
+            error = write_run(&pieces[i], &parts[i], 1);
+    }
+    if (error)
+        store_release(pieces, count);
+    return error;
+}
+
+/* How many of `pieces` lie side by side in one file; `run` is their place. Zero pieces join in. */
+static size_t next_run(const struct stored *pieces, size_t count, struct place *run)
+{
+    *run = (struct place){0};
+    for (size_t i = 0; i < count; i++) {
+        struct place place = pieces[i].place;
+        if (run->sectors == 0)
+            *run = place;
+        else if (place.sectors == 0)
+            continue;
+        else if (place.file == run->file && place.born == run->born &&
+                 place.sector == run->sector + run->sectors)
+            run->sectors += place.sectors;
+        else
+            return i;
+    }
+    return count;
+}
+
+/* Each piece is read to its final address and unpacked there, so a reader needs no buffer. */
+static int read_run(const struct stored *pieces, size_t count, struct place run, char *data)
+{
+    struct iovec parts[STORE_MAX_PIECES];
+    int part_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].place.sectors)
+            parts[part_count++] = (struct iovec){data + i * PIECE_BYTES, stored_bytes(&pieces[i])};
+    int error = 0;
+    uint64_t began_at = sys_now();
+    if (part_count)
+        error = spill_file_read(spill_space_file(run), parts, part_count,
+                                (uint64_t)run.sector * SECTOR_BYTES);
+    for (size_t i = 0; i < count && !error; i++) {
+        if (pieces[i].place.sectors)
+            error = decode(&pieces[i], (uint32_t *)(data + i * PIECE_BYTES));
+        else
+            memset(data + i * PIECE_BYTES, 0, PIECE_BYTES);
+    }
+    throttle(began_at, (uint64_t)run.sectors * SECTOR_BYTES);
+    record_add(TOTAL_READ, (uint64_t)run.sectors * SECTOR_BYTES);
+    return error;
+}
+
+int store_read(const struct stored *pieces, size_t count, void *data)
+{
+    DEBUG_CHECK(count <= STORE_MAX_PIECES);
+    int error = 0;
+    for (size_t done = 0; done < count && !error;) {
+        struct place run;
+        size_t length = next_run(pieces + done, count - done, &run);
+        error = read_run(pieces + done, length, run, (char *)data + done * PIECE_BYTES);
+        done += length;
+    }
+    return error;
+}
+
+bool store_matches(const struct stored *pieces, size_t count, const void *data)
+{
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *piece = (const uint32_t *)data + i * PIECE_WORDS;
+        if (pieces[i].place.sectors ? codec->checksum(piece, seed) != pieces[i].checksum
+                                    : !codec_is_zero(piece))
+            return false;
+    }
+    return true;
+}
+
+bool store_holds_data(const struct stored *pieces, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pieces[i].place.sectors)
+            return true;
+    return false;
+}
+
+void store_release(struct stored *pieces, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        struct place run;
+        size_t length = next_run(pieces + done, count - done, &run);
+        /* Writing zeros over zeros would make the table of an untouched block resident. */
+        if (run.sectors) {
+            spill_space_release(run);
+            memset(pieces + done, 0, length * sizeof *pieces);
+        }
+        done += length;
+    }
+}

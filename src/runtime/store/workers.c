@@ -1,0 +1,51 @@
+#include "runtime/store/workers.h"
+
+#include "base/sys.h"
+#include "runtime/store/store.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+static void *run_worker(void *argument)
+{
+    struct worker *worker = argument;
+    for (;;) {
+        unsigned ticket = event_ticket(&worker->pool->wanted);
+        if (!worker->pool->work(worker->pool, worker->scratch))
+            event_wait(&worker->pool->wanted, ticket, EVENT_FOREVER);
+    }
+    return NULL;
+}
+
+/* One huge page, which direct I/O pins and hands to the device far faster than 512 small ones. */
+static void *new_scratch(void)
+{
+    char *scratch = sys_reserve(STORE_SCRATCH_BYTES, STORE_SCRATCH_BYTES);
+    if (!scratch || sys_replace(scratch, STORE_SCRATCH_BYTES, PROT_READ | PROT_WRITE) != 0) {
+        sys_unmap(scratch, STORE_SCRATCH_BYTES);
+        return NULL;
+    }
+    SYS(SYS_madvise, scratch, STORE_SCRATCH_BYTES, MADV_HUGEPAGE);
+    SYS(SYS_madvise, scratch, STORE_SCRATCH_BYTES, MADV_DONTDUMP);
+    return scratch;
+}
+
+int workers_start(struct workers *workers)
+{
+    workers->wanted.sleepers = 0;
+    for (size_t i = 0; i < WORKER_COUNT; i++) {
+        struct worker *worker = &workers->threads[i];
+        sys_unmap(worker->scratch, STORE_SCRATCH_BYTES);
+        *worker = (struct worker){workers, new_scratch()};
+        int error =
+            worker->scratch ? sys_start_thread("overspill-io", run_worker, worker) : -ENOMEM;
+        if (error)
+            return error;
+    }
+    return 0;
+}
+
+void workers_wake(struct workers *workers)
+{
+    event_wake_one(&workers->wanted);
+}

@@ -1,0 +1,86 @@
+#include "setup/settings.h"
+
+#include "base/sys.h"
+#include "setup/machine/memory.h"
+#include "setup/machine/spill_dir.h"
+#include "setup/text/say.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define LEAST_RAM_BYTES (32 * MIB)
+#define LEAST_GPU_BYTES (2 * MIB)
+
+__attribute__((format(printf, 1, 2))) static const char *problem(const char *format, ...)
+{
+    static char text[2 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+static const char *choose_ram(const struct run_options *options, struct job_settings *settings)
+{
+    struct machine_memory memory = machine_memory("");
+    if (memory.total == 0)
+        return problem("cannot read /proc/meminfo; Overspill needs /proc to be mounted");
+    settings->ram_given = options->ram.given;
+    if (!options->ram.given) {
+        uint64_t margin = clamp_u64(memory.available / 16, 32 * MIB, 4 * GIB);
+        settings->ram = max_u64(minus(memory.available, margin), LEAST_RAM_BYTES);
+        return NULL;
+    }
+    settings->ram = size_bytes(options->ram, memory.total);
+    if (settings->ram < LEAST_RAM_BYTES)
+        return problem("--ram is %s, and the least is %s; sizes need a unit, as in 4G",
+                       SIZE_TEXT(settings->ram), SIZE_TEXT(LEAST_RAM_BYTES));
+    if (settings->ram > memory.total && !options->quiet)
+        say("--ram is %s, but only %s exist here; the job could be killed before it spills",
+            SIZE_TEXT(settings->ram), SIZE_TEXT(memory.total));
+    return NULL;
+}
+
+static const char *choose_gpu(const struct run_options *options, struct job_settings *settings)
+{
+    settings->gpu_given = options->gpu.given;
+    settings->gpu = options->gpu.bytes;
+    settings->gpu_fraction = options->gpu.fraction;
+    if (settings->gpu_given && settings->gpu_fraction == 0 && settings->gpu < LEAST_GPU_BYTES)
+        return problem(
+            "--gpu is %s, and the least is %s; it is a size, as in 2G, and not a device number",
+            SIZE_TEXT(settings->gpu), SIZE_TEXT(LEAST_GPU_BYTES));
+    settings->overflow_given = options->overflow.given;
+    settings->overflow = options->overflow.given ? size_bytes(options->overflow, settings->ram)
+                                                 : settings->ram / 4 * 3;
+    return NULL;
+}
+
+static const char *choose_disk(const struct run_options *options, struct job_settings *settings)
+{
+    struct spill_dir dir = {0};
+    if (options->spill_dir) {
+        const char *reason = spill_dir_check(options->spill_dir, &dir);
+        if (reason)
+            return problem("cannot use '%s' as the spill folder: %s", options->spill_dir, reason);
+    } else if (!spill_dir_find(&dir)) {
+        say("found no writable folder on a local disk, so nothing can be spilled; "
+            "name one with --spill-dir");
+    }
+    memcpy(settings->spill_dir, dir.path, sizeof dir.path);
+    uint64_t for_checkpoints = max_u64(dir.free_bytes / 10, min_u64(dir.free_bytes / 2, 10 * GIB));
+    settings->disk_given = options->disk.given;
+    settings->disk = options->disk.given ? size_bytes(options->disk, dir.free_bytes)
+                                         : dir.free_bytes - for_checkpoints;
+    return NULL;
+}
+
+const char *settings_choose(const struct run_options *options, struct job_settings *settings)
+{
+    *settings = (struct job_settings){.keep_going = options->keep_going};
+    const char *found = choose_ram(options, settings);
+    found = found ? found : choose_gpu(options, settings);
+    return found ? found : choose_disk(options, settings);
+}

@@ -1,0 +1,10 @@
+/* Every command. Each is defined in the file of its name, and listed in commands.c. */
+#pragma once
+
+#include "tools/cli/usage/command.h"
+
+extern const struct command run_command, report_command, fit_command, explain_command,
+    doctor_command;
+
+/* In the order of the help; ends with NULL. */
+extern const struct command *const commands[];

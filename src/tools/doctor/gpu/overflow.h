@@ -1,0 +1,11 @@
+/* The GPU self-test: a job that exceeds --gpu, and checks what a kernel computes there. */
+#pragma once
+
+#include "tools/doctor/gpu/survey.h"
+
+#define OVERFLOW_TRIAL "overflow"
+
+void check_overflow(const struct gpus *gpus);
+
+/* The trial's job. */
+void overflow_job(void);

@@ -1,0 +1,78 @@
+#include "tools/doctor/host/paging.h"
+
+#include "base/sys.h"
+#include "runtime/pager/backend/backend.h"
+#include "setup/text/size.h"
+#include "tools/doctor/checks.h"
+#include "tools/doctor/self_test.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RAM_OPTION "32M"
+#define JOB_BYTES (40 * MIB)
+
+void paging_job(void)
+{
+    volatile uint64_t *words = malloc(JOB_BYTES);
+    if (!words)
+        trial_fail("the test job could not allocate %s", SIZE_TEXT(JOB_BYTES));
+    for (size_t i = 0; i < JOB_BYTES / sizeof *words; i++)
+        words[i] = trial_word(i);
+    for (size_t i = 0; i < JOB_BYTES / sizeof *words; i++)
+        if (words[i] != trial_word(i))
+            trial_fail("spilled memory came back wrong, at byte %zu", i * sizeof *words);
+    free((void *)words);
+
+    const struct notice *aside = &job->record.notices[NOTICE_NOT_PAGING];
+    if (aside->posted && aside->figures.value[0] == ASIDE_NO_ADDRESS_SPACE) {
+        child_tell("fix", "ulimit -v unlimited, and set vm.overcommit_memory to 0 or 1");
+        trial_fail("address space is limited, so nothing is spilled");
+    }
+    if (aside->posted)
+        trial_fail("it does not start: %s", strerror((int)aside->figures.value[1]));
+    if (record_total(TOTAL_READ) == 0)
+        trial_fail("the test job went over its budget and nothing was spilled");
+    child_tell("spilled", "%s", SIZE_TEXT(record_total(TOTAL_READ)));
+}
+
+static bool try_backend(struct child *child, const char *name, const char *spill_dir,
+                        struct text *problem)
+{
+    struct text choice = {0};
+    text_add(&choice, "OVERSPILL_FAULTS=%s", name);
+    const char *options[] = {"--ram", RAM_OPTION, "--disk", "128M", "--spill-dir", spill_dir, NULL};
+    return trial_run(child, PAGING_TRIAL, options, (const char *[]){choice.chars, NULL}, problem);
+}
+
+/* A seccomp filter may answer the call by killing the caller. */
+static void probe(void *error)
+{
+    *(int *)error = userfaultfd_probe();
+}
+
+void check_paging(const char *spill_dir)
+{
+    struct child child;
+    int refusal = 0;
+    child_call(&child, probe, &refusal, sizeof refusal);
+    bool has_userfaultfd = child_succeeded(&child) && refusal == 0;
+    const char *forced = getenv("OVERSPILL_FAULTS");
+    const char *name = forced && *forced ? forced : has_userfaultfd ? "userfaultfd" : "signal";
+
+    struct text problem;
+    if (try_backend(&child, name, spill_dir, &problem)) {
+        finding(VERDICT_OK, "paging", "the %s back end works: %s went to the disk and came back%s",
+                name, child_fact(&child, "spilled"),
+                has_userfaultfd ? "" : "; userfaultfd is not available here");
+        return;
+    }
+    finding(VERDICT_FAILURE, "paging", "with the %s back end, %s", name, problem.chars);
+    if (child_fact(&child, "fix"))
+        finding_fix("%s", child_fact(&child, "fix"));
+    else if (strcmp(name, "signal") != 0 && try_backend(&child, "signal", spill_dir, &problem))
+        finding_fix("set OVERSPILL_FAULTS=signal, which works here");
+    else
+        finding_fix("try another spill folder, or reinstall Overspill; until this passes, do not "
+                    "rely on spilling RAM");
+}

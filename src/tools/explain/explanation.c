@@ -1,0 +1,52 @@
+#include "tools/explain/explanation.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void explain(struct explanation *explanation, const struct failure *failure)
+{
+    explanation->line_number = failure->excerpt.line_number;
+    explanation->quote = excerpt_quote(&failure->excerpt);
+    explanation->scene = scene_of(failure);
+    explanation->verdict = verdict_on(failure, &explanation->scene);
+    explanation->advice = advice_for(failure, &explanation->scene, &explanation->verdict);
+}
+
+static void explain_absence(struct advice *advice)
+{
+    text_add(&advice->items[advice->count++],
+             "Check that the log includes the job's standard error (2>&1) and its last lines.");
+    text_add(&advice->items[advice->count++],
+             "A job that is killed for memory prints nothing itself: explain the output of "
+             "'dmesg -T', 'sacct' or 'kubectl describe pod' instead.");
+}
+
+const char *explanation_read(struct explanation *explanation, int descriptor)
+{
+    struct {
+        struct window window;
+        struct failure failure;
+    } *work = calloc(1, sizeof *work);
+    if (!work)
+        return strerror(ENOMEM);
+    *explanation = (struct explanation){0};
+    struct input *input = &work->window.input;
+    input->descriptor = descriptor;
+    bool has_text = failure_find(&work->failure, &work->window);
+
+    const char *problem = NULL;
+    if (input->error)
+        problem = strerror(input->error);
+    else if (work->failure.format)
+        explain(explanation, &work->failure);
+    else if (input->not_log)
+        problem = input->not_log;
+    else if (!has_text)
+        problem = "it is empty; errors go to standard error, so save the log with 2>&1";
+    else
+        explain_absence(&explanation->advice);
+    input_close(input);
+    free(work);
+    return problem;
+}

@@ -1,0 +1,23 @@
+/* Finds the formats' messages in a window, in one pass however many formats there are. */
+#pragma once
+
+#include "tools/explain/find/figures.h"
+#include "tools/explain/find/formats.h"
+#include "tools/explain/read/window.h"
+
+/* A place where a format's key stands. */
+struct hit {
+    const struct format *format;
+    size_t line;
+    size_t start, end; /* of the key, in the squeezed text */
+};
+
+/* Calls `visit` for each key in the window's new lines, in order. */
+void matcher_search(const struct window *window, void (*visit)(void *, const struct hit *),
+                    void *context);
+
+/* Whether the rest of the format matches too. */
+bool matcher_confirm(const struct window *window, const struct hit *hit);
+
+/* Adds the figures of the hit that was confirmed last. */
+void matcher_take_figures(const struct hit *hit, struct log_figures *figures);

@@ -1,0 +1,14 @@
+/* What to do about a verdict, most useful first. */
+#pragma once
+
+#include "tools/explain/judge/cause.h"
+
+enum { MOST_REMEDIES = 4 };
+
+struct advice {
+    size_t count;
+    struct text items[MOST_REMEDIES + 1]; /* the last may say what the log is missing */
+};
+
+struct advice advice_for(const struct failure *failure, const struct scene *scene,
+                         const struct verdict *verdict);

@@ -1,0 +1,25 @@
+/* Where a failure happened, as the lines around it show. */
+#pragma once
+
+#include "tools/explain/find/failure.h"
+
+enum stage {
+    STAGE_UNKNOWN,
+    STAGE_SETUP,
+    STAGE_FORWARD,
+    STAGE_BACKWARD,
+    STAGE_OPTIMIZER,
+    STAGE_VALIDATION,
+};
+
+struct scene {
+    const char *framework; /* or NULL */
+    enum stage phase;
+    bool is_linux, is_cuda; /* unless the log shows otherwise */
+    bool first_use_of_gpu;
+    struct text command; /* as much of the job's command as is known, safe for a shell */
+};
+
+struct scene scene_of(const struct failure *failure);
+
+bool scene_is_of(const struct scene *scene, const char *framework);

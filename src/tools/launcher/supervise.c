@@ -1,0 +1,160 @@
+#include "tools/launcher/supervise.h"
+
+#include "base/sys.h"
+#include "job/job.h"
+#include "setup/messages.h"
+#include "setup/text/say.h"
+#include "tools/launcher/proc_accounting.h"
+#include "tools/launcher/recording.h"
+#include "tools/launcher/signal_probe.h"
+#include "tools/launcher/spill_files.h"
+#include "tools/launcher/wear.h"
+#include "tools/recorder/recorder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define TICK (50 * MILLISECOND)
+#define BUSY_TICK (5 * MILLISECOND)
+
+static pid_t start_job(const char *program, char **arguments)
+{
+    sigset_t all;
+    sigset_t inherited;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &inherited);
+    sighandler_t on_child =
+        signal(SIGCHLD, SIG_DFL); /* if ignored, there is no status to wait for */
+
+    pid_t child = fork();
+    if (child < 0)
+        fail("cannot start the job: %s", strerror(errno));
+    if (child > 0)
+        return child;
+    /* kill -9 of the launcher is meant for the job. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != job->launcher)
+        _exit(EXIT_OVERSPILL_FAILED);
+    (void)signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, &inherited, NULL);
+    execvp(program, arguments);
+    fail_with(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN, "cannot run '%s': %s",
+              arguments[0], strerror(errno));
+}
+
+/* The other end of a pipe must see it close when the job closes it. */
+static void close_the_jobs_descriptors(void)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] != '.' && fd != STDERR_FILENO && !(fcntl(fd, F_GETFD) & FD_CLOEXEC))
+            close(fd);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+static void act_by_default(int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    (void)signal(number, SIG_DFL);
+    (void)raise(number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static void pass_on(const siginfo_t *info, pid_t child)
+{
+    /* SIGPIPE from our own message to a closed stderr, or a job that signals its parent. */
+    bool from_inside = info->si_code <= 0 && (info->si_pid == getpid() || info->si_pid == child);
+    if (info->si_signo == SIGCHLD)
+        return;
+    bool job_has_it = witness_got(info->si_signo) && getpgid(child) == getpgrp();
+    if (!job_has_it && !from_inside)
+        kill(child, info->si_signo);
+}
+
+/* False while the job is still running. */
+static bool has_ended(pid_t child, int *status, struct rusage *usage)
+{
+    if (wait4(child, status, WNOHANG | WUNTRACED, usage) != child)
+        return false;
+    /* The shell watches us, not the job. Whoever sends SIGSTOP continues only whom it stopped. */
+    if (WIFSTOPPED(*status) && WSTOPSIG(*status) != SIGSTOP)
+        act_by_default(WSTOPSIG(*status));
+    return !WIFSTOPPED(*status);
+}
+
+static struct end_entry ending_of(int status)
+{
+    if (job->record.stopped)
+        return (struct end_entry){.exit_status = EXIT_OVERSPILL_FAILED};
+    return WIFEXITED(status) ? (struct end_entry){.exit_status = WEXITSTATUS(status)}
+                             : (struct end_entry){.signal = WTERMSIG(status)};
+}
+
+int supervise(const char *program, const struct run_options *options)
+{
+    uint64_t started_at = sys_now();
+    pid_t child = start_job(program, options->command);
+    close_the_jobs_descriptors();
+    witness_start();
+
+    int status = 0;
+    struct rusage usage = {0};
+    sigset_t all;
+    sigfillset(&all);
+    bool is_busy = false;
+    bool has_shown_enough = false;
+    for (uint64_t counted_at = 0; !has_ended(child, &status, &usage);) {
+        siginfo_t info;
+        if (sigtimedwait(&all, &info, &(struct timespec){0, is_busy ? BUSY_TICK : TICK}) > 0)
+            pass_on(&info, child);
+        if (!is_busy || sys_now() - counted_at >= TICK) {
+            census_take();
+            counted_at = sys_now();
+        }
+        is_busy = recording_tick();
+        has_shown_enough |= options->is_probe && watch_has_seen_enough();
+        spill_files_follow();
+        wear_watch();
+        messages_relay();
+        /* No gentler signal for a probe: a job may answer one by saving a checkpoint. */
+        if (job->record.stopped || has_shown_enough) {
+            census_kill_all();
+            kill(child, SIGKILL);
+        }
+    }
+    witness_end();
+    spill_files_let_go();
+    bool stopped = job->record.stopped;
+    if (stopped || options->is_probe)
+        census_kill_all();
+    status = has_shown_enough ? 0 : status;
+    recording_end(ending_of(status));
+    messages_relay();
+    if (status != 0 && !stopped)
+        messages_after_failure();
+    messages_summarise((uint64_t)usage.ru_maxrss * KIB, sys_now() - started_at);
+    if (!options->quiet)
+        recording_say_top_finding();
+
+    if (stopped)
+        return EXIT_OVERSPILL_FAILED;
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    prctl(PR_SET_DUMPABLE, 0); /* our core would overwrite the job's */
+    act_by_default(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+}

@@ -1,0 +1,12 @@
+/* Each origin's history: the sizes that it asks for, and what it leaves behind. */
+#pragma once
+
+#include "tools/recorder/state.h"
+
+void tallies_note_allocation(const struct block *block);
+void tallies_note_departure(const struct block *block);
+
+/* At the end of a step: how much of each origin is optimizer state, or a checkpoint. */
+void tallies_survey(void);
+
+void tallies_output(bool is_last);

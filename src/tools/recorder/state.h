@@ -1,0 +1,71 @@
+/*
+ * What the files of this folder share.
+ *
+ * A place's level is the memory that the job needs there, wherever it is kept just now. The tracked
+ * part of it is in blocks that the journal follows. For RAM, the rest is sampled: code, small
+ * blocks and shared memory.
+ */
+#pragma once
+
+#include "base/sys.h"
+#include "job/budget.h"
+#include "tools/record/entry.h"
+
+struct process {
+    int pid; /* 0 for a vacant slot */
+    bool uses_torch, exiting;
+    enum phase phase;
+    uint32_t stretch; /* counts the changes of phase */
+    uint64_t allocations, backward_passes, steps;
+    uint64_t resizing; /* the size of the block that its next one replaces */
+    uint16_t last_origin;
+    uint64_t blocks, paged, unpageable;
+
+    struct share {
+        uint64_t tracked, level, highest;
+        uint64_t small, reserved; /* in a framework's cache */
+        bool cached;
+    } in[PLACE_COUNT];
+
+    uint64_t inherited, copied, most_code;
+    char name[16];
+};
+
+struct block {
+    uint64_t address, bytes; /* `bytes` is 0 for a vacant slot */
+    uint64_t serial;         /* among all the job's allocations */
+    uint64_t born;           /* among its process's */
+    uint32_t stretch;        /* in which it was made */
+    uint16_t process, origin;
+    uint8_t place, tag; /* `tag` is an enum holding_kind */
+    bool paged;
+    bool aside; /* offloaded or relocated, and so not in the framework's cache */
+};
+
+extern struct watch {
+    uint64_t now; /* never goes back */
+    uint64_t serial;
+    struct process processes[MAX_ACCOUNTS];
+    unsigned process_count; /* slots from here on have never been used */
+    struct process *lead;   /* whose phases and steps are taken for the job's */
+    struct place {
+        uint64_t level, tracked, aside, reserved;
+    } places[PLACE_COUNT];
+    struct totals_entry totals;
+} watch;
+
+#define EACH_PROCESS(process)                                                                      \
+    for (struct process *process = watch.processes;                                                \
+         process < watch.processes + watch.process_count; process++)                               \
+        if (process->pid)
+
+static inline enum phase phase_of_job(void)
+{
+    return watch.lead ? watch.lead->phase : PHASE_OTHER;
+}
+
+/* Whether `value` has risen enough to be worth another entry. Few can, so these need no ration. */
+static inline bool has_risen(uint64_t value, uint64_t written)
+{
+    return value > written + written / 50;
+}

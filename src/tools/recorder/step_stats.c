@@ -1,0 +1,161 @@
+#include "tools/recorder/step_stats.h"
+
+#include "tools/recorder/output.h"
+#include "tools/recorder/symbolize.h"
+
+static struct meters {
+    struct span_entry training, validation; /* `floor` is 0 until a level has been seen */
+    struct span_entry steps;                /* that have ended, and found no room in the record */
+    uint64_t most_training, most_validation;
+    uint64_t forward_bytes, forward_bytes_at_turn;
+    uint64_t graph_bytes, graph_blocks, largest_of_graph;
+} meters[PLACE_COUNT];
+
+static uint64_t step_began, validation_began, validation_serial;
+
+static enum step_part part_now(const struct meters *meter)
+{
+    enum phase phase = phase_of_job();
+    if (phase == PHASE_BACKWARD)
+        return meter->forward_bytes > meter->forward_bytes_at_turn / 4 * 3 ? PART_TURN
+                                                                           : PART_BACKWARD;
+    return phase == PHASE_FORWARD ? PART_TURN : PART_REST;
+}
+
+void spans_note_level(unsigned place)
+{
+    const struct place *now = &watch.places[place];
+    struct meters *meter = &meters[place];
+    struct span_entry *span =
+        phase_of_job() == PHASE_VALIDATION ? &meter->validation : &meter->training;
+    uint64_t *level = &span->levels[part_now(meter)];
+    *level = max_u64(*level, now->level);
+    span->floor = span->floor ? min_u64(span->floor, now->level) : now->level;
+    span->tracked = max_u64(span->tracked, now->tracked);
+    span->reserved = max_u64(span->reserved, now->reserved);
+}
+
+void spans_note_block(const struct block *block, bool has_come)
+{
+    struct meters *meter = &meters[block->place];
+    struct origin_traits traits = naming_traits(block->origin);
+    uint64_t change = has_come ? block->bytes : -block->bytes;
+    if (traits.phase == PHASE_FORWARD)
+        meter->forward_bytes += change;
+    if (traits.phase != PHASE_VALIDATION || !(traits.flags & ORIGIN_WITH_GRAD) ||
+        !traits.in_module || phase_of_job() != PHASE_VALIDATION ||
+        block->serial <= validation_serial)
+        return;
+    meter->graph_bytes += change;
+    meter->graph_blocks += has_come ? 1 : -(uint64_t)1;
+    if (meter->graph_bytes > meter->validation.graph_bytes) {
+        meter->validation.graph_bytes = meter->graph_bytes;
+        meter->validation.graph_blocks = meter->graph_blocks;
+    }
+    if (block->bytes > meter->largest_of_graph) {
+        meter->largest_of_graph = block->bytes;
+        meter->validation.graph_origin = block->origin;
+    }
+}
+
+static void output_span(unsigned place, struct span_entry *span, uint64_t *most)
+{
+    span->place = place;
+    span->steps = watch.totals.steps;
+    naming_mention((uint16_t)span->graph_origin);
+    output_rationed(RATION_SPANS, (struct entry){ENTRY_SPAN, .span = *span});
+    *most = max_u64(*most, span->tracked);
+    *span = (struct span_entry){0};
+}
+
+static bool is_worth_an_entry(const struct span_entry *span, uint64_t most)
+{
+    return has_risen(span->tracked, most) || output_has_room(RATION_SPANS);
+}
+
+/* One that leads straight to a backward pass was none. */
+static void end_validation(bool was_one)
+{
+    for (unsigned place = 0; place < PLACE_COUNT; place++) {
+        struct meters *meter = &meters[place];
+        struct span_entry *span = &meter->validation;
+        span->start = validation_began;
+        if (!was_one) {
+            uint64_t *turn = &meter->training.levels[PART_TURN];
+            *turn = max_u64(*turn, span->levels[PART_REST]);
+            meter->training.tracked = max_u64(meter->training.tracked, span->tracked);
+        } else if (span->tracked && is_worth_an_entry(span, meter->most_validation)) {
+            output_span(place, span, &meter->most_validation);
+        }
+        *span = (struct span_entry){0};
+        meter->graph_bytes = meter->graph_blocks = meter->largest_of_graph = 0;
+    }
+    step_began = was_one ? watch.now : step_began;
+}
+
+/* Where there is no room for a step's parts, it is all training. */
+static void output_phase(bool begins_step)
+{
+    static enum phase written;
+    static bool in_detail = true;
+    enum phase phase = phase_of_job();
+    if (begins_step || !in_detail)
+        in_detail = begins_step && output_has_room(RATION_PHASES);
+    if (!in_detail && !(phase == PHASE_VALIDATION && output_has_room(RATION_SPANS)))
+        phase = PHASE_TRAINING;
+    if (phase != written)
+        output_rationed(phase == PHASE_VALIDATION ? RATION_SPANS : RATION_PHASES,
+                        (struct entry){ENTRY_PHASE, .phase = {phase, watch.totals.steps}});
+    written = phase;
+}
+
+void spans_note_phase(enum phase before)
+{
+    enum phase phase = phase_of_job();
+    if (before == PHASE_VALIDATION && phase != PHASE_VALIDATION)
+        end_validation(phase != PHASE_BACKWARD);
+    if (phase == PHASE_VALIDATION && before != PHASE_VALIDATION) {
+        validation_began = watch.now;
+        validation_serial = watch.serial;
+    }
+    for (unsigned place = 0; phase == PHASE_BACKWARD && place < PLACE_COUNT; place++)
+        meters[place].forward_bytes_at_turn = meters[place].forward_bytes;
+    /* A job with no optimizer has no steps, but its phases must be rationed all the same. */
+    output_phase(phase == PHASE_FORWARD && before != PHASE_OTHER);
+}
+
+static void add_step(struct span_entry *steps, const struct span_entry *step)
+{
+    steps->start = steps->count ? steps->start : step_began;
+    steps->floor = steps->count ? min_u64(steps->floor, step->floor) : step->floor;
+    steps->count++;
+    for (size_t part = 0; part < STEP_PARTS; part++)
+        steps->levels[part] = max_u64(steps->levels[part], step->levels[part]);
+    steps->tracked = max_u64(steps->tracked, step->tracked);
+    steps->reserved = max_u64(steps->reserved, step->reserved);
+}
+
+void spans_note_step(void)
+{
+    for (unsigned place = 0; place < PLACE_COUNT; place++) {
+        struct meters *meter = &meters[place];
+        if (!watch.places[place].level && !meter->training.tracked)
+            continue;
+        spans_note_level(place);
+        add_step(&meter->steps, &meter->training);
+        meter->training = (struct span_entry){0};
+        if (is_worth_an_entry(&meter->steps, meter->most_training))
+            output_span(place, &meter->steps, &meter->most_training);
+    }
+    step_began = watch.now;
+    output_phase(true);
+}
+
+void spans_end(void)
+{
+    for (unsigned place = 0; place < PLACE_COUNT; place++)
+        if (meters[place].steps.count)
+            output_span(place, &meters[place].steps, &meters[place].most_training);
+    if (phase_of_job() == PHASE_VALIDATION)
+        end_validation(true);
+}

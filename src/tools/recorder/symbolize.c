@@ -1,0 +1,95 @@
+#include "tools/recorder/symbolize.h"
+
+#include "job/job.h"
+#include "tools/recorder/output.h"
+#include "tools/recorder/symbols.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LONGEST_SOURCE = 160, LARGEST_SOURCE_FILE = 4 << 20 };
+
+static struct {
+    struct origin_traits traits;
+    bool read, mentioned;
+} origins[MAX_ORIGINS];
+
+struct origin_traits naming_traits(uint16_t origin)
+{
+    if (!origins[origin].read) {
+        struct origin_facts facts;
+        journal_read_origin(&job->journal, origin, &facts);
+        origins[origin].traits =
+            (struct origin_traits){facts.phase, facts.flags, *facts.texts[ORIGIN_CLASS] != 0};
+        origins[origin].read = true;
+    }
+    return origins[origin].traits;
+}
+
+/* Without its indent. The name is the job's to choose, so it may be a pipe. */
+static void read_source_line(const char *path, uint64_t line, char source[LONGEST_SOURCE])
+{
+    struct stat status;
+    bool is_source = line && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                     status.st_size <= LARGEST_SOURCE_FILE;
+    FILE *file = is_source ? fopen(path, "re") : NULL;
+    size_t length = 0;
+    for (int c; file && line && (c = getc_unlocked(file)) != EOF;) {
+        bool is_indent = length == 0 && (c == ' ' || c == '\t');
+        if (c == '\n')
+            line--;
+        else if (line == 1 && c != '\r' && !is_indent && length < LONGEST_SOURCE - 1)
+            source[length++] = (char)c;
+    }
+    source[length] = '\0';
+    if (file)
+        (void)fclose(file);
+}
+
+/* From its package, or from the working folder. */
+static const char *shorten(const char *path)
+{
+    static char folder[PATH_MAX];
+    const char *packages = strstr(path, "-packages/");
+    if (packages)
+        return packages + strlen("-packages/");
+    if (!*folder && !getcwd(folder, sizeof folder))
+        return path;
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : path;
+}
+
+uint16_t naming_mention(uint16_t origin)
+{
+    if (origins[origin].mentioned || origin == ORIGIN_UNKNOWN)
+        return origin;
+    origins[origin].mentioned = true;
+
+    struct origin_facts facts;
+    char source[LONGEST_SOURCE] = "";
+    char symbol[LONGEST_ORIGIN_TEXT] = "";
+    journal_read_origin(&job->journal, origin, &facts);
+    const char *file = facts.texts[ORIGIN_FILE];
+    const char *library = facts.texts[ORIGIN_LIBRARY];
+    if (*file)
+        read_source_line(file, facts.position, source);
+    else if (*library)
+        symbol_at(library, facts.position, symbol, sizeof symbol);
+
+    output((struct entry){
+        .type = ENTRY_ORIGIN,
+        .origin = {origin, facts.phase, facts.flags, *file ? facts.position : 0},
+        .texts = {[ORIGIN_MODULE] = facts.texts[ORIGIN_MODULE],
+                  [ORIGIN_CLASS] = facts.texts[ORIGIN_CLASS],
+                  [ORIGIN_FILE] = shorten(file),
+                  [ORIGIN_FUNCTION] = facts.texts[ORIGIN_FUNCTION],
+                  [ORIGIN_INSIDE] = shorten(facts.texts[ORIGIN_INSIDE]),
+                  [ORIGIN_LIBRARY] = basename(library),
+                  [ORIGIN_SYMBOL] = symbol,
+                  [ORIGIN_SOURCE] = source},
+    });
+    return origin;
+}

@@ -1,0 +1,14 @@
+/* The journal's origins, as a record has them. */
+#pragma once
+
+#include "tools/record/entry.h"
+
+struct origin_traits {
+    uint8_t phase, flags;
+    bool in_module;
+};
+
+struct origin_traits naming_traits(uint16_t origin);
+
+/* Returns `origin`, having put out its ENTRY_ORIGIN if this is its first mention. */
+uint16_t naming_mention(uint16_t origin);

@@ -1,0 +1,256 @@
+#include "tools/recorder/tracker.h"
+
+#include "tools/recorder/blocks.h"
+#include "tools/recorder/kinds.h"
+#include "tools/recorder/origin_stats.h"
+#include "tools/recorder/output.h"
+#include "tools/recorder/peaks.h"
+#include "tools/recorder/step_stats.h"
+
+enum { ANY_PLACE = PLACE_COUNT };
+
+struct watch watch;
+
+static uint16_t number_of(const struct process *process)
+{
+    return (uint16_t)(process - watch.processes);
+}
+
+static struct process *find_process(int pid)
+{
+    static struct process *last = watch.processes;
+    if (last->pid == pid)
+        return last;
+    EACH_PROCESS (process) {
+        if (process->pid == pid)
+            return last = process;
+    }
+    for (last = watch.processes; last->pid; last++)
+        if (number_of(last) == MAX_ACCOUNTS - 1)
+            return NULL;
+    watch.process_count = (unsigned)max_u64(watch.process_count, number_of(last) + 1U);
+    *last = (struct process){.pid = pid};
+    return last;
+}
+
+void tracker_update_level(struct process *process, unsigned place)
+{
+    struct share *share = &process->in[place];
+    /* Blocks that the pager does not have are also part of what is sampled. */
+    uint64_t level = place == PLACE_RAM
+                         ? max_u64(process->paged + process->unpageable, share->tracked)
+                         : share->tracked + share->small;
+    watch.places[place].level += level - share->level;
+    share->level = level;
+    share->highest = max_u64(share->highest, level);
+    peaks_note_level(place);
+    spans_note_level(place);
+}
+
+static void count_block(struct process *process, const struct block *block, bool has_come)
+{
+    uint64_t change = has_come ? block->bytes : -block->bytes;
+    process->blocks += has_come ? 1 : -(uint64_t)1;
+    process->paged += block->paged ? change : 0;
+    process->in[block->place].tracked += change;
+    watch.places[block->place].tracked += change;
+    watch.places[block->place].aside += block->aside ? change : 0;
+    spans_note_block(block, has_come);
+    tracker_update_level(process, block->place);
+}
+
+static void remove_block(struct process *process, struct block *block, bool was_freed)
+{
+    struct block gone = *block;
+    blocks_remove(block);
+    peaks_note_departure(&gone, was_freed);
+    tallies_note_departure(&gone);
+    count_block(process, &gone, false);
+}
+
+static void remove_blocks(struct process *process, unsigned place)
+{
+    size_t index = 0;
+    for (struct block *block; process->blocks && (block = blocks_from(&index));) {
+        if (block->process == number_of(process) && (place == ANY_PLACE || block->place == place))
+            remove_block(process, block, false);
+        else
+            index++;
+    }
+}
+
+static void add_block(struct process *process, const struct journal_event *event)
+{
+    struct block *stale = blocks_find(number_of(process), event->address);
+    /* A cache's own memory is counted as the tensors in it. */
+    if (!event->value || (event->type == JOURNAL_ALLOCATED && process->in[event->place].cached))
+        return;
+    if (stale)
+        remove_block(process, stale, true);
+    struct block block = {
+        .address = event->address,
+        .bytes = event->value,
+        .serial = ++watch.serial,
+        .born = ++process->allocations,
+        .stretch = process->stretch,
+        .process = number_of(process),
+        .origin = event->origin,
+        .place = event->place,
+        .paged = event->type == JOURNAL_PAGED,
+    };
+    if (!blocks_add(&block)) {
+        watch.totals.lost_events++;
+        return;
+    }
+    tallies_note_allocation(&block);
+    peaks_note_allocation(&block);
+    count_block(process, &block, true);
+    process->last_origin = block.origin;
+    process->resizing = 0;
+}
+
+static void set_cache(struct process *process, unsigned place, uint64_t reserved, uint64_t small)
+{
+    struct share *share = &process->in[place];
+    if (!share->cached)
+        remove_blocks(process, place);
+    watch.places[place].reserved += reserved - share->reserved;
+    share->cached = true;
+    share->reserved = reserved;
+    share->small = small;
+    tracker_update_level(process, place);
+}
+
+static void set_phase(struct process *process, enum phase phase)
+{
+    enum phase before = process->phase;
+    process->uses_torch = true;
+    process->phase = phase;
+    process->stretch += phase != before;
+    process->backward_passes += before == PHASE_BACKWARD;
+    /* One that trains goes before one that only runs a model. */
+    if ((!watch.lead && phase != PHASE_OTHER) ||
+        (watch.lead && phase == PHASE_BACKWARD && !watch.lead->backward_passes &&
+         watch.lead->phase != PHASE_BACKWARD))
+        watch.lead = process;
+    if (process == watch.lead) {
+        spans_note_phase(before);
+        peaks_note_hindsight();
+    }
+}
+
+static void end_step(struct process *process)
+{
+    watch.lead = watch.lead ? watch.lead : process;
+    set_phase(process, PHASE_OTHER);
+    process->steps++;
+    if (process != watch.lead)
+        return;
+    watch.totals.steps++;
+    spans_note_step();
+    if ((process->steps & (process->steps - 1)) == 0)
+        tallies_survey();
+}
+
+void tracker_forget_blocks(struct process *process)
+{
+    remove_blocks(process, ANY_PLACE);
+}
+
+void tracker_end_process(struct process *process)
+{
+    if (process == watch.lead) {
+        spans_end();
+        watch.lead = NULL;
+        output((struct entry){ENTRY_PHASE, .phase = {PHASE_OTHER, watch.totals.steps}});
+    }
+    process->unpageable = 0;
+    tracker_update_level(process, PLACE_RAM);
+    tracker_forget_blocks(process);
+    for (unsigned place = PLACE_FIRST_GPU; place < PLACE_COUNT; place++)
+        if (process->in[place].cached)
+            set_cache(process, place, 0, 0);
+    process->pid = 0;
+}
+
+/* It is still the same tensor, made where and when it was. */
+static void move_block(struct process *process, const struct journal_event *event)
+{
+    struct block *stale = blocks_find(number_of(process), event->value);
+    if (stale)
+        remove_block(process, stale, true);
+    struct block *found = blocks_find(number_of(process), event->address);
+    if (!found)
+        return;
+    struct block block = *found;
+    uint64_t *aside = &watch.places[block.place].aside;
+    blocks_remove(found);
+    *aside -= block.aside ? block.bytes : 0;
+    block.address = event->value;
+    block.aside = event->type == JOURNAL_RELOCATED || event->value % 2;
+    *aside += block.aside ? block.bytes : 0;
+    CHECK(blocks_add(&block));
+    peaks_note_level(block.place);
+}
+
+static void take_block_event(struct process *process, const struct journal_event *event)
+{
+    struct block *block = blocks_find(number_of(process), event->address);
+    if (!block)
+        return;
+    if (event->type == JOURNAL_TAGGED) {
+        block->tag = (uint8_t)(event->value % HOLDING_KINDS);
+        if (block->tag == HOLDING_WEIGHTS)
+            kinds_note_weight(block->bytes);
+    } else {
+        process->resizing = event->type == JOURNAL_RESIZING ? block->bytes : 0;
+        remove_block(process, block, true);
+    }
+}
+
+void tracker_take(const struct journal_event *event)
+{
+    bool is_sound = event->pid > 0 && event->place < PLACE_COUNT && event->origin < MAX_ORIGINS;
+    struct process *process = is_sound ? find_process(event->pid) : NULL;
+    if (!process)
+        return;
+    switch ((enum journal_type)event->type) {
+    case JOURNAL_PAGED:
+    case JOURNAL_ALLOCATED:
+    case JOURNAL_TENSOR:
+        add_block(process, event);
+        break;
+    case JOURNAL_FREED:
+    case JOURNAL_RESIZING:
+    case JOURNAL_TAGGED:
+        take_block_event(process, event);
+        break;
+    case JOURNAL_MOVED:
+    case JOURNAL_RELOCATED:
+        move_block(process, event);
+        break;
+    case JOURNAL_CACHE:
+        set_cache(process, event->place, event->address, event->value);
+        break;
+    case JOURNAL_DEVICE:
+        output(
+            (struct entry){ENTRY_DEVICE, .device = {event->place, event->address, event->value}});
+        break;
+    case JOURNAL_PHASE:
+        set_phase(process, (enum phase)(event->value % PHASE_TRAINING));
+        break;
+    case JOURNAL_STEP:
+        end_step(process);
+        break;
+    case JOURNAL_JOINED: /* or has become another program */
+        tracker_end_process(process);
+        *process = (struct process){.pid = event->pid, .inherited = event->value};
+        break;
+    case JOURNAL_EXITING:
+        if (process->phase != PHASE_OTHER)
+            set_phase(process, PHASE_OTHER);
+        process->exiting = true;
+        watch.totals.work_ended = watch.now;
+        break;
+    }
+}

@@ -1,0 +1,171 @@
+#include "tools/report/findings/rules.h"
+
+#include <math.h>
+
+#define LEAST_DURATION (MICROSECONDS_A_SECOND / 2)
+#define TIME_TO_END (MICROSECONDS_A_SECOND / 3)
+
+enum { LEAST_RISES = 5, LEAST_STEPS = 4, LEAST_SPANS = 16, QUARTERS = 4 };
+
+enum pace { NOT_GROWING, BY_STEP, BY_BATCH, BY_SECOND, PACES };
+
+static const char *const pace_units[PACES] = {"", "step", "batch", "second"};
+
+static bool lasts_to_the_end(const struct profile *profile, const struct streak *streak)
+{
+    uint64_t ended = profile->totals.work_ended;
+    ended = ended >= streak->last_time ? ended : profile->time;
+    return minus(ended, streak->last_time) <=
+           minus(streak->last_time, streak->first_time) / 4 + TIME_TO_END;
+}
+
+static enum pace pace_of(const struct inquiry *inquiry, uint64_t number)
+{
+    const struct streak *streak = &inquiry->memory->tallies[number].streak;
+    const struct origin *origin = origin_of(inquiry, number);
+    bool has_steps = inquiry->profile->totals.steps > 0;
+    if (streak->rises < LEAST_RISES || streak->to_bytes < 3 * streak->from_bytes)
+        return NOT_GROWING;
+    if (minus(streak->last_steps, streak->first_steps) >= LEAST_STEPS)
+        return BY_STEP;
+    /* Building a model and reading a data set also rise, but then stop. */
+    if (origin->flags & ORIGIN_MAKES_WEIGHTS ||
+        (!has_steps && !lasts_to_the_end(inquiry->profile, streak)))
+        return NOT_GROWING;
+    if (origin->phase == PHASE_VALIDATION)
+        return origin->flags & ORIGIN_WITH_GRAD && already_found(inquiry, "validation-gradients")
+                   ? NOT_GROWING
+                   : BY_BATCH;
+    return !has_steps && minus(streak->last_time, streak->first_time) >= LEAST_DURATION
+               ? BY_SECOND
+               : NOT_GROWING;
+}
+
+static void foretell(const struct inquiry *inquiry, double bytes_a_unit, double seconds_a_unit,
+                     enum pace pace, struct text *evidence)
+{
+    const struct memory *memory = inquiry->memory;
+    bool is_past = memory->peak.bytes >= memory->budget;
+    uint64_t disk = memory->place == PLACE_RAM ? inquiry->profile->start.disk : 0;
+    uint64_t limit = memory->budget + (is_past ? disk : 0);
+    if (limit <= memory->peak.bytes) {
+        text_add(evidence, " It has already passed the %s that it may have.", SIZE_TEXT(limit));
+        return;
+    }
+    double units = ceil((double)(limit - memory->peak.bytes) / bytes_a_unit);
+    text_add(evidence, " At this rate it fills the %s of %s%s in ", SIZE_TEXT(limit), memory->name,
+             is_past ? " and disk" : "");
+    if (pace != BY_SECOND)
+        text_add(evidence, "%.0f more %s, or ", units, pace == BY_STEP ? "steps" : "batches");
+    text_add(evidence, "%s.", words_for_duration(units * seconds_a_unit).chars);
+}
+
+static const char *remedy(const struct origin *origin, enum pace pace)
+{
+    if (!origin->texts[ORIGIN_FILE] && origin->phase == PHASE_OTHER)
+        return "Find what keeps the blocks that this code allocates, and free or reuse them.";
+    if (pace == BY_BATCH)
+        return "Reduce each batch's output before keeping it: take `argmax` or update the metric "
+               "batch by batch (Hugging Face: `preprocess_logits_for_metrics`).";
+    if (origin->flags & ORIGIN_WITH_GRAD && pace == BY_SECOND)
+        return "Something keeps these tensors with their graph. If nothing is trained, run under "
+               "`torch.no_grad()`; otherwise keep `.item()` or `.detach()` of them.";
+    if (origin->flags & ORIGIN_WITH_GRAD)
+        return "A list or a running sum keeps a tensor from each step, and with it its graph. Keep "
+               "`.item()` or `.detach()` of it instead.";
+    return "Find the list, cache or log that keeps what this line makes, and bound it or keep "
+           "less.";
+}
+
+bool find_growth(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    const struct tally_entry *tallies = inquiry->memory->tallies;
+    uint64_t sums[PACES] = {0};
+    uint64_t largest[PACES] = {0};
+    uint64_t leaders[PACES] = {0};
+    enum pace pace = BY_STEP;
+    for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
+        enum pace its = pace_of(inquiry, origin);
+        uint64_t rise = minus(tallies[origin].streak.to_bytes, tallies[origin].streak.from_bytes);
+        if (its == NOT_GROWING)
+            continue;
+        sums[its] += rise;
+        leaders[its] = rise > largest[its] ? origin : leaders[its];
+        largest[its] = max_u64(largest[its], rise);
+        pace = sums[its] > sums[pace] ? its : pace;
+    }
+    if (!matters(inquiry, sums[pace]))
+        return false;
+
+    const struct streak *streak = &tallies[leaders[pace]].streak;
+    double seconds = seconds_of(minus(streak->last_time, streak->first_time));
+    double units = pace == BY_STEP    ? (double)(streak->last_steps - streak->first_steps)
+                   : pace == BY_BATCH ? (double)streak->rises
+                                      : seconds;
+    double rate = (double)sums[pace] / units;
+    double steps_since = (double)minus(inquiry->profile->totals.steps, streak->last_steps);
+    bool has_stopped = pace == BY_STEP && steps_since > units / 4 + units / (double)streak->rises;
+    finding->urgency = has_stopped ? AVOIDABLE : pace == BY_BATCH ? A_FAULT : ENDLESS;
+    finding->bytes = sums[pace];
+    finding->origin = leaders[pace];
+    finding->time = streak->last_time;
+    text_add(&finding->title, "%s %s by %s a %s, at %s", inquiry->memory->name,
+             has_stopped ? "grew" : "grows", SIZE_TEXT((uint64_t)rate), pace_units[pace],
+             words_for_line(origin_of(inquiry, finding->origin)).chars);
+    text_add(&finding->evidence, "%s piled up ", SIZE_TEXT(sums[pace]));
+    if (pace == BY_STEP)
+        text_add(&finding->evidence, "from step %" PRIu64 " to %" PRIu64, streak->first_steps + 1,
+                 streak->last_steps + 1);
+    else if (pace == BY_BATCH)
+        text_add(&finding->evidence, "over %" PRIu64 " batches of validation", streak->rises);
+    else
+        text_add(&finding->evidence, "in %s", words_for_duration(seconds).chars);
+    text_add(&finding->evidence, ", %d%% of it made at %s.", percent_of(largest[pace], sums[pace]),
+             cite(inquiry, finding->origin).chars);
+    if (has_stopped)
+        text_add(&finding->evidence, " It has not passed that height since.");
+    else
+        foretell(inquiry, rate, seconds / units, pace, &finding->evidence);
+    text_add(&finding->change, "%s", remedy(origin_of(inquiry, finding->origin), pace));
+    return true;
+}
+
+/* The lowest level in each quarter of the run must be well above that of the one before. */
+bool find_small_growth(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    const struct memory *memory = inquiry->memory;
+    const struct span *lowest[QUARTERS] = {0};
+    if (memory->step_count < LEAST_SPANS || already_found(inquiry, "growth"))
+        return false;
+    for (size_t i = 1; i < memory->step_count; i++) {
+        const struct span **quarter = &lowest[i * QUARTERS / memory->step_count];
+        if (!*quarter || memory->steps[i].figures.floor < (*quarter)->figures.floor)
+            *quarter = &memory->steps[i];
+    }
+    const struct span *first = lowest[0];
+    const struct span *last = lowest[QUARTERS - 1];
+    uint64_t rise = minus(last->figures.floor, first->figures.floor);
+    uint64_t steps = minus(last->figures.steps, first->figures.steps);
+    for (size_t i = 1; i < QUARTERS; i++)
+        if (lowest[i]->figures.floor < lowest[i - 1]->figures.floor + rise / 6)
+            return false;
+    if (!steps || !matters(inquiry, rise))
+        return false;
+
+    double rate = (double)rise / (double)steps;
+    finding->urgency = ENDLESS;
+    finding->bytes = rise;
+    finding->time = last->end;
+    text_add(&finding->title, "%s grows by %s a step", memory->name, SIZE_TEXT((uint64_t)rate));
+    text_add(&finding->evidence,
+             "Between steps the job held %s at step %" PRIu64 " and %s at step %" PRIu64
+             ". No line's large blocks account for that, so it is in blocks under 64 KiB.",
+             SIZE_TEXT(first->figures.floor), first->figures.steps, SIZE_TEXT(last->figures.floor),
+             last->figures.steps);
+    foretell(inquiry, rate, seconds_of(minus(last->end, first->end)) / (double)steps, BY_STEP,
+             &finding->evidence);
+    text_add(&finding->change,
+             "Look for a list, log or running sum that gets something in each step. A loss kept "
+             "without `.item()` keeps its graph; `tracemalloc` finds Python's own objects.");
+    return true;
+}

@@ -1,0 +1,151 @@
+#include "tools/report/findings/rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LEAST_LARGE_BYTES (64 * MIB)
+
+enum { OUTLIER_FACTOR = 4, LEAST_BURSTS = 3, LEAST_STEPS = 5 };
+
+/* The first whose word is in the origin's names or its line. */
+static const struct {
+    const char *words[4], *change;
+} remedies[] = {
+    {{"attention", "attn", "@ k"},
+     "Attention scores grow with the square of the length. Use "
+     "`torch.nn.functional.scaled_dot_product_attention`, which never holds them all, or cap the "
+     "length."},
+    {{"iou", "boxes", "anchor"},
+     "This grows with anchors times boxes. Go through the boxes in chunks (mmdetection: "
+     "`gpu_assign_thr`), or cap the boxes in an image."},
+    {{"interpolate", "resize", "upsample"},
+     "Take `argmax` before resizing, or resize a few classes or one tile at a time."},
+};
+
+static const char *remedy(const struct origin *origin)
+{
+    static const size_t texts[] = {ORIGIN_SOURCE, ORIGIN_FUNCTION, ORIGIN_CLASS, ORIGIN_INSIDE};
+    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+        for (const char *const *word = remedies[i].words; *word; word++)
+            for (size_t k = 0; k < COUNT_OF(texts); k++)
+                if (origin->texts[texts[k]] && strcasestr(origin->texts[texts[k]], *word))
+                    return remedies[i].change;
+    return "Do this in chunks along its longest dimension, or cap the size of its input.";
+}
+
+static bool is_outlier(const struct tally_entry *tally)
+{
+    return tally->bursts >= LEAST_BURSTS && tally->largest >= OUTLIER_FACTOR * tally->typical &&
+           tally->bursts_like_largest <= tally->bursts / LEAST_BURSTS;
+}
+
+/* The largest single block at the peak that is made in passing, or 0. */
+static uint64_t largest_at_peak(const struct inquiry *inquiry, bool outliers_only)
+{
+    const struct memory *memory = inquiry->memory;
+    const struct memory_finding *growth = already_found(inquiry, "growth");
+    uint64_t found = 0;
+    for (size_t i = 0; i < memory->peak.holdings; i++) {
+        const struct holding_entry *holding = &memory->holdings[i];
+        const struct tally_entry *tally = &memory->tallies[holding->origin];
+        const struct origin *origin = origin_of(inquiry, holding->origin);
+        bool lasts = holding->kind != HOLDING_ACTIVATIONS && holding->kind != HOLDING_TEMPORARIES &&
+                     !(outliers_only && holding->kind == HOLDING_OTHER);
+        if (holding->origin && !lasts && origin->phase != PHASE_OPTIMIZER &&
+            !(growth && growth->origin == holding->origin) && holding->bytes >= tally->largest &&
+            tally->largest >= LEAST_LARGE_BYTES && (!outliers_only || is_outlier(tally)) &&
+            (!found || tally->largest > memory->tallies[found].largest))
+            found = holding->origin;
+    }
+    return found;
+}
+
+static void point_to(const struct inquiry *inquiry, uint64_t number, struct memory_finding *finding)
+{
+    const struct origin *origin = origin_of(inquiry, number);
+    finding->origin = number;
+    finding->bytes = inquiry->memory->tallies[number].largest;
+    finding->time = origin->largest_at;
+    text_add(&finding->evidence, "%s asked for %s%s", cite(inquiry, number).chars,
+             SIZE_TEXT(finding->bytes),
+             words_for_moment(origin->phase, origin->largest.steps).chars);
+    text_add(&finding->change, "%s", remedy(origin));
+}
+
+bool find_outlier(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    uint64_t origin = largest_at_peak(inquiry, true);
+    const struct tally_entry *tally = &inquiry->memory->tallies[origin];
+    if (!origin || !matters(inquiry, tally->largest))
+        return false;
+    /* A native origin is often a program's own allocator, whose callers have no one usual size. */
+    if (!origin_of(inquiry, origin)->texts[ORIGIN_FILE] &&
+        tally->largest < inquiry->memory->peak.bytes / 5)
+        return false;
+    finding->urgency = A_FAULT;
+    point_to(inquiry, origin, finding);
+    text_add(&finding->title, "One allocation of %s at %s is %" PRIu64 " times its usual size",
+             SIZE_TEXT(tally->largest), words_for_line(origin_of(inquiry, origin)).chars,
+             tally->largest / max_u64(tally->typical, 1));
+    text_add(&finding->evidence, ". The other %" PRIu64 " times it typically asked for %s.",
+             tally->bursts - 1, SIZE_TEXT(tally->typical));
+    return true;
+}
+
+bool find_large_allocation(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    uint64_t origin = largest_at_peak(inquiry, false);
+    uint64_t bytes = inquiry->memory->tallies[origin].largest;
+    const struct memory_finding *validation = already_found(inquiry, "validation-peak");
+    if (!origin || bytes < inquiry->memory->peak.bytes / 5 ||
+        already_found(inquiry, "outlier-allocation") ||
+        (validation && validation->origin == origin))
+        return false;
+    finding->urgency = AVOIDABLE;
+    point_to(inquiry, origin, finding);
+    text_add(&finding->title, "One allocation at %s is %d%% of the peak in %s",
+             words_for_line(origin_of(inquiry, origin)).chars,
+             percent_of(bytes, inquiry->memory->peak.bytes), inquiry->memory->name);
+    text_add(&finding->evidence, ".");
+    return true;
+}
+
+static int ascending(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool find_outlier_step(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    const struct memory *memory = inquiry->memory;
+    uint64_t peaks[MOST_SPANS];
+    if (memory->step_count < LEAST_STEPS || already_found(inquiry, "outlier-allocation") ||
+        already_found(inquiry, "growth") || already_found(inquiry, "validation-gradients"))
+        return false;
+    /* The first step has the job's setting up in it. */
+    size_t count = memory->step_count - 1;
+    const struct span *highest = &memory->steps[1];
+    for (size_t i = 0; i < count; i++) {
+        peaks[i] = memory->steps[i + 1].figures.tracked;
+        highest = peaks[i] > highest->figures.tracked ? &memory->steps[i + 1] : highest;
+    }
+    qsort(peaks, count, sizeof *peaks, ascending);
+    uint64_t usual = peaks[(count - 1) * 4 / 5];
+    uint64_t excess = highest->figures.tracked - usual;
+    if (excess < usual / 2 || !matters(inquiry, excess))
+        return false;
+
+    finding->urgency = AVOIDABLE;
+    finding->bytes = excess;
+    finding->time = highest->figures.start;
+    text_add(&finding->title, "%s %" PRIu64 " needs %s more %s than the others",
+             highest->figures.count > 1 ? "A step shortly before" : "Step", highest->figures.steps,
+             SIZE_TEXT(excess), memory->name);
+    text_add(&finding->evidence, "Its tensors came to %s; four steps in five stay within %s.",
+             SIZE_TEXT(highest->figures.tracked), SIZE_TEXT(usual));
+    text_add(&finding->change, "Look at that step's batch. Cap the length or size of a sample, or "
+                               "fill batches by tokens or pixels and not by count.");
+    return true;
+}

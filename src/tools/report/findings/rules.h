@@ -1,0 +1,45 @@
+/*
+ * Each rule looks at one memory, and fills in its finding if that applies. To add one, write it in
+ * this folder, declare it here and list it in ../findings.c.
+ */
+#pragma once
+
+#include "base/sys.h"
+#include "setup/text/size.h"
+#include "tools/report/findings/findings.h"
+#include "tools/report/profile/words.h"
+
+#include <inttypes.h>
+
+struct inquiry {
+    const struct profile *profile;
+    const struct memory *memory;
+    uint64_t kinds[HOLDING_KINDS]; /* at its peak */
+    const struct findings *so_far;
+};
+
+typedef bool rule(const struct inquiry *inquiry, struct memory_finding *finding);
+
+rule find_growth, find_small_growth;                             /* growth.c */
+rule find_validation_gradients, find_validation_peak;            /* validation.c */
+rule find_outlier, find_outlier_step, find_large_allocation;     /* outliers.c */
+rule find_checkpoint, find_optimizer_state, find_activations;    /* training.c */
+rule find_fragmentation, find_worker_copies, find_shared_memory; /* overheads.c */
+rule find_gpu_too_small;                                         /* spilling.c */
+
+/* What an earlier rule has found in this memory, or NULL. */
+const struct memory_finding *already_found(const struct inquiry *inquiry, const char *id);
+
+/* Whether that much is worth a user's time. */
+bool matters(const struct inquiry *inquiry, uint64_t bytes);
+
+/* What the origin held at the peak. */
+uint64_t held_by(const struct inquiry *inquiry, uint64_t origin);
+
+static inline const struct origin *origin_of(const struct inquiry *inquiry, uint64_t origin)
+{
+    return &inquiry->profile->origins[origin];
+}
+
+/* "train.py:42 (in head), `x = self.head(x)`" */
+struct text cite(const struct inquiry *inquiry, uint64_t origin);

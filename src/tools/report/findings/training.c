@@ -1,0 +1,89 @@
+/* The ordinary parts of training, where one of them is what makes the peak. */
+#include "tools/report/findings/rules.h"
+
+#define LEAST_STATE_BYTES (64 * MIB)
+#define LEAST_ACTIVATION_BYTES (128 * MIB)
+
+bool find_checkpoint(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    const struct tally_entry *tallies = inquiry->memory->tallies;
+    for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
+        finding->bytes += tallies[origin].checkpoint_bytes;
+        if (tallies[origin].checkpoint_bytes > tallies[finding->origin].checkpoint_bytes)
+            finding->origin = origin;
+    }
+    if (!matters(inquiry, finding->bytes))
+        return false;
+    finding->urgency = A_FAULT;
+    finding->time = origin_of(inquiry, finding->origin)->largest_at;
+    text_add(&finding->title, "A checkpoint of %s stays in %s after resuming",
+             SIZE_TEXT(finding->bytes), inquiry->memory->name);
+    text_add(&finding->evidence,
+             "Tensors of the weights' sizes were loaded at %s. They are still alive during "
+             "training, and are neither the model's nor the optimizer's.",
+             cite(inquiry, finding->origin).chars);
+    text_add(&finding->change, "`del` the checkpoint after `load_state_dict`%s.",
+             inquiry->memory->place == PLACE_RAM ? "" : ", and load it with `map_location='cpu'`");
+    return true;
+}
+
+/* State that came from a checkpoint is left out: a job that resumes has long since chosen. */
+bool find_optimizer_state(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    const struct memory *memory = inquiry->memory;
+    for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
+        uint64_t bytes = memory->tallies[origin].state_bytes;
+        if (!bytes || origin_of(inquiry, origin)->phase != PHASE_OPTIMIZER)
+            continue;
+        finding->bytes += bytes;
+        if (!finding->origin || bytes > memory->tallies[finding->origin].state_bytes)
+            finding->origin = origin;
+    }
+    if (finding->bytes < max_u64(LEAST_STATE_BYTES, memory->peak.bytes / 8) ||
+        finding->bytes < inquiry->kinds[HOLDING_ACTIVATIONS])
+        return false;
+    finding->time = origin_of(inquiry, finding->origin)->largest_at;
+    text_add(&finding->title, "The optimizer's state takes %s, %d%% of the peak in %s",
+             SIZE_TEXT(finding->bytes), percent_of(finding->bytes, memory->peak.bytes),
+             memory->name);
+    text_add(&finding->evidence,
+             "It appears in the first step, at %s. Weights take %s. Activations are %d%% of the "
+             "peak, so a smaller batch will not help much.",
+             cite(inquiry, finding->origin).chars, SIZE_TEXT(inquiry->kinds[HOLDING_WEIGHTS]),
+             percent_of(inquiry->kinds[HOLDING_ACTIVATIONS], memory->peak.bytes));
+    text_add(
+        &finding->change,
+        "Use an optimizer with less state (`torch.optim.Adafactor`, 8-bit Adam, SGD), or train "
+        "fewer weights (LoRA). `fused=True` saves Adam's temporaries.");
+    return true;
+}
+
+bool find_activations(const struct inquiry *inquiry, struct memory_finding *finding)
+{
+    const struct memory *memory = inquiry->memory;
+    uint64_t offloaded = profile_left_out(inquiry->profile, memory);
+    uint64_t peak = memory->peak.bytes + offloaded;
+    finding->bytes = offloaded;
+    for (size_t i = 0; i < memory->peak.holdings; i++) {
+        const struct holding_entry *holding = &memory->holdings[i];
+        if (holding->kind != HOLDING_ACTIVATIONS ||
+            origin_of(inquiry, holding->origin)->phase != PHASE_FORWARD)
+            continue;
+        finding->bytes += holding->bytes;
+        finding->origin = finding->origin ? finding->origin : holding->origin;
+    }
+    if (finding->bytes < max_u64(LEAST_ACTIVATION_BYTES, peak / 10 * 3) ||
+        already_found(inquiry, "growth") || already_found(inquiry, "outlier-allocation"))
+        return false;
+    finding->time = memory->peak.time;
+    text_add(&finding->title, "Activations take %s, %d%% of the peak in %s",
+             SIZE_TEXT(finding->bytes), percent_of(finding->bytes, peak), memory->name);
+    text_add(&finding->evidence,
+             "They are kept from the forward pass for backward, and grow with the batch. The most, "
+             "%s, are made at %s.",
+             SIZE_TEXT(held_by(inquiry, finding->origin)), cite(inquiry, finding->origin).chars);
+    text_add(&finding->change,
+             "Split the batch and accumulate gradients; `overspill fit` gives the numbers. Or put "
+             "the largest modules under `torch.utils.checkpoint`.");
+    return true;
+}

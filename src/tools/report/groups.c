@@ -1,0 +1,80 @@
+#include "tools/report/groups.h"
+
+#include "base/hash.h"
+#include "base/sys.h"
+#include "tools/report/profile/words.h"
+
+#include <string.h>
+
+enum { BY_LINE = 0, DEEPEST = 4 };
+
+static struct text name_of(const struct origin *origin, int depth)
+{
+    struct text name = {0};
+    const char *module = origin->texts[ORIGIN_MODULE];
+    if (depth == BY_LINE) {
+        name = words_for_line(origin);
+        if (origin->texts[ORIGIN_SOURCE])
+            text_add(&name, "  %s", origin->texts[ORIGIN_SOURCE]);
+    } else if (module) {
+        const char *end = strchrnul(module, '.');
+        for (int level = 1; level < depth && *end; level++)
+            end = strchrnul(end + 1, '.');
+        text_add(&name, "%.*s", (int)(end - module), module);
+        if (!strpbrk(module, ".") && *module <= '9' && origin->texts[ORIGIN_CLASS])
+            text_add(&name, " (%s)", origin->texts[ORIGIN_CLASS]); /* a number says little */
+    } else if (origin->texts[ORIGIN_CLASS]) {
+        text_add(&name, "%s", origin->texts[ORIGIN_CLASS]);
+    }
+    return name;
+}
+
+/* Returns the bytes in all groups, shown or not. */
+static uint64_t gather(const struct profile *profile, const struct memory *memory, int depth,
+                       struct groups *groups)
+{
+    struct sum {
+        uint64_t key, bytes, origin;
+    } sums[MOST_HOLDINGS];
+    size_t count = 0;
+    uint64_t total = 0;
+    for (size_t i = 0; i < memory->peak.holdings; i++) {
+        const struct holding_entry *holding = &memory->holdings[i];
+        struct text name = name_of(&profile->origins[holding->origin], depth);
+        uint64_t key = hash_text(0, name.chars);
+        size_t k = 0;
+        if (!*name.chars)
+            continue;
+        while (k < count && sums[k].key != key)
+            k++;
+        if (k == count)
+            sums[count++] = (struct sum){key, 0, holding->origin};
+        sums[k].bytes += holding->bytes;
+        total += holding->bytes;
+    }
+    for (groups->count = 0; groups->count < min_u64(count, COUNT_OF(groups->each));) {
+        struct sum *largest = sums;
+        for (size_t k = 0; k < count; k++)
+            largest = sums[k].bytes > largest->bytes ? &sums[k] : largest;
+        groups->each[groups->count++] =
+            (struct group){name_of(&profile->origins[largest->origin], depth), largest->bytes};
+        largest->bytes = 0;
+    }
+    return total;
+}
+
+void groups_by_line(const struct profile *profile, const struct memory *memory,
+                    struct groups *groups)
+{
+    gather(profile, memory, BY_LINE, groups);
+}
+
+void groups_by_module(const struct profile *profile, const struct memory *memory,
+                      struct groups *groups)
+{
+    for (int depth = 1; depth <= DEEPEST; depth++) {
+        uint64_t total = gather(profile, memory, depth, groups);
+        if (!groups->count || groups->each[0].bytes <= total / 3 * 2)
+            break;
+    }
+}

@@ -1,0 +1,20 @@
+/* The largest parts of a peak, for a screen that has room for a few. */
+#pragma once
+
+#include "setup/text/text.h"
+#include "tools/report/profile/profile.h"
+
+struct groups {
+    struct group {
+        struct text name;
+        uint64_t bytes;
+    } each[4]; /* the largest first */
+    size_t count;
+};
+
+void groups_by_line(const struct profile *profile, const struct memory *memory,
+                    struct groups *groups);
+
+/* At the least depth at which no module has most of it. */
+void groups_by_module(const struct profile *profile, const struct memory *memory,
+                      struct groups *groups);

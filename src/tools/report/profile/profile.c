@@ -1,0 +1,314 @@
+#include "tools/report/profile/profile.h"
+
+#include "base/sys.h"
+#include "setup/text/say.h"
+#include "setup/text/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Of a cache's reserved bytes to its tensors' bytes, in what is forecast. */
+#define MOST_WASTE 1.5
+
+static void *allocate(size_t bytes)
+{
+    void *block = calloc(1, bytes);
+    if (!block)
+        fail("out of memory");
+    return block;
+}
+
+static struct memory *memory_at(struct profile *profile, uint64_t place)
+{
+    place = place < PLACE_COUNT ? place : PLACE_RAM;
+    if (!profile->memories[place]) {
+        struct memory *memory = profile->memories[place] = allocate(sizeof *memory);
+        memory->place = (unsigned)place;
+        (void)snprintf(memory->name, sizeof memory->name, place == PLACE_RAM ? "RAM" : "GPU");
+    }
+    return profile->memories[place];
+}
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = allocate(sizeof *profile);
+    memory_at(profile, PLACE_RAM);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    for (size_t i = 0; i < profile->argument_count; i++)
+        free(profile->arguments[i]);
+    for (size_t origin = 0; origin < MAX_ORIGINS; origin++)
+        for (size_t i = 0; i < MOST_ENTRY_TEXTS; i++)
+            free(profile->origins[origin].texts[i]);
+    for (size_t place = 0; place < PLACE_COUNT; place++)
+        free(profile->memories[place]);
+    free(profile);
+}
+
+static struct text printable(const char *given, int most_bytes)
+{
+    struct text text;
+    (void)snprintf(text.chars, sizeof text.chars, "%.*s", most_bytes, given ? given : "");
+    text_make_printable(&text);
+    return text;
+}
+
+static char *copy_printable(const char *given)
+{
+    struct text text = printable(given, LONGEST_ORIGIN_TEXT - 1);
+    size_t bytes = strlen(text.chars) + 1;
+    return memcpy(allocate(bytes), text.chars, bytes);
+}
+
+static uint64_t known_origin(uint64_t origin)
+{
+    return origin < MAX_ORIGINS ? origin : ORIGIN_UNKNOWN;
+}
+
+static void take_origin(struct profile *profile, const struct entry *entry)
+{
+    if (known_origin(entry->origin.origin) == ORIGIN_UNKNOWN)
+        return;
+    struct origin *origin = &profile->origins[entry->origin.origin];
+    origin->line = entry->origin.line;
+    origin->phase = entry->origin.phase % PHASE_COUNT;
+    origin->flags = (unsigned)entry->origin.flags;
+    for (size_t i = 0; i < MOST_ENTRY_TEXTS; i++) {
+        free(origin->texts[i]);
+        origin->texts[i] =
+            entry->texts[i] && *entry->texts[i] ? copy_printable(entry->texts[i]) : NULL;
+    }
+}
+
+/* Of two that want one slot, the larger stays. */
+static void take_usage(struct profile *profile, const struct entry *entry)
+{
+    const struct usage_entry *usage = &entry->usage;
+    struct memory *memory = memory_at(profile, usage->place);
+    struct process_profile *process = &profile->processes[usage->pid % PROCESS_SLOTS];
+    memory->most_held = max_u64(memory->most_held, usage->held);
+    if (process->pid != usage->pid && usage->needed < process->ram)
+        return;
+    if (process->pid != usage->pid)
+        *process = (struct process_profile){.pid = usage->pid};
+    uint64_t *highest = usage->place == PLACE_RAM ? &process->ram : &process->gpu;
+    *highest = max_u64(*highest, usage->needed);
+    if (entry->texts[0] && *entry->texts[0])
+        memcpy(process->name, printable(entry->texts[0], sizeof process->name - 1).chars,
+               sizeof process->name);
+}
+
+static void take_allocation(struct profile *profile, const struct entry *entry)
+{
+    struct origin *origin = &profile->origins[known_origin(entry->allocation.origin)];
+    if (entry->allocation.bytes > origin->largest.bytes) {
+        origin->largest = entry->allocation;
+        origin->largest.place = memory_at(profile, entry->allocation.place)->place;
+        origin->largest_at = entry->time;
+    }
+}
+
+static struct span merge_spans(struct span first, const struct span *second)
+{
+    struct span_entry *figures = &first.figures;
+    first.end = second->end;
+    figures->steps = second->figures.steps;
+    figures->count += second->figures.count;
+    figures->floor = min_u64(figures->floor, second->figures.floor);
+    figures->tracked = max_u64(figures->tracked, second->figures.tracked);
+    figures->reserved = max_u64(figures->reserved, second->figures.reserved);
+    for (size_t part = 0; part < STEP_PARTS; part++)
+        figures->levels[part] = max_u64(figures->levels[part], second->figures.levels[part]);
+    return first;
+}
+
+static void take_span(struct profile *profile, const struct entry *entry)
+{
+    struct memory *memory = memory_at(profile, entry->span.place);
+    struct span span = {entry->span, entry->time};
+    span.figures.graph_origin = known_origin(span.figures.graph_origin);
+    profile->totals.steps = max_u64(profile->totals.steps, span.figures.steps);
+    if (span.figures.count == 0) {
+        if (span.figures.tracked > memory->highest_validation.figures.tracked)
+            memory->highest_validation = span;
+        if (span.figures.graph_bytes > memory->largest_graph.figures.graph_bytes)
+            memory->largest_graph = span;
+        return;
+    }
+    /* Those that hold fewer steps than most are merged, so that all come to hold about as many. */
+    if (memory->step_count == MOST_SPANS) {
+        uint64_t enough = span.figures.steps / (MOST_SPANS / 4);
+        size_t kept = 1; /* the first step is unlike the others */
+        for (size_t i = 1; i < MOST_SPANS; i++) {
+            struct span *last = &memory->steps[kept - 1];
+            if (kept > 1 && (last->figures.count <= enough || kept >= MOST_SPANS / 2))
+                *last = merge_spans(*last, &memory->steps[i]);
+            else
+                memory->steps[kept++] = memory->steps[i];
+        }
+        memory->step_count = kept;
+    }
+    memory->steps[memory->step_count++] = span;
+}
+
+static void take_peak(struct profile *profile, const struct peak_entry *peak)
+{
+    struct memory *memory = memory_at(profile, peak->place);
+    memory->peak = *peak;
+    memory->peak.phase %= PHASE_COUNT;
+    memory->peak.holdings = profile->arriving_count;
+    memcpy(memory->holdings, profile->arriving, profile->arriving_count * sizeof *memory->holdings);
+    profile->arriving_count = 0;
+}
+
+static void take_holding(struct profile *profile, struct holding_entry holding)
+{
+    holding.origin = known_origin(holding.origin);
+    holding.kind = holding.kind < HOLDING_KINDS ? holding.kind : HOLDING_OTHER;
+    if (profile->arriving_count < MOST_HOLDINGS)
+        profile->arriving[profile->arriving_count++] = holding;
+}
+
+static void take_device(struct profile *profile, const struct device_entry *device)
+{
+    struct memory *memory = memory_at(profile, device->place);
+    if (memory->place == PLACE_RAM || memory->budget)
+        return;
+    memory->budget = device->budget;
+    (void)snprintf(memory->name, sizeof memory->name, "GPU %" PRIu64, device->ordinal);
+}
+
+void profile_take(const struct entry *entry, void *context)
+{
+    struct profile *profile = context;
+    profile->time = max_u64(profile->time, entry->time);
+    switch (entry->type) {
+    case ENTRY_START:
+        profile->start = entry->start;
+        profile->has_started = true;
+        memory_at(profile, PLACE_RAM)->budget = entry->start.ram;
+        break;
+    case ENTRY_ARGUMENT:
+        if (profile->argument_count < MOST_ARGUMENTS)
+            profile->arguments[profile->argument_count++] = copy_printable(entry->texts[0]);
+        break;
+    case ENTRY_DEVICE:
+        take_device(profile, &entry->device);
+        break;
+    case ENTRY_ORIGIN:
+        take_origin(profile, entry);
+        break;
+    case ENTRY_SAMPLE:
+        sample_merge(&profile->highest, &entry->sample);
+        timeline_add_sample(&profile->timeline, profile->time, &entry->sample);
+        break;
+    case ENTRY_USAGE:
+        take_usage(profile, entry);
+        break;
+    case ENTRY_ALLOCATION:
+        take_allocation(profile, entry);
+        break;
+    case ENTRY_PHASE:
+        timeline_add_phase(&profile->timeline, profile->time, &entry->phase);
+        break;
+    case ENTRY_SPAN:
+        take_span(profile, entry);
+        break;
+    case ENTRY_TALLY:
+        memory_at(profile, entry->tally.place)->tallies[known_origin(entry->tally.origin)] =
+            entry->tally;
+        break;
+    case ENTRY_HOLDING:
+        take_holding(profile, entry->holding);
+        break;
+    case ENTRY_PEAK:
+        take_peak(profile, &entry->peak);
+        break;
+    case ENTRY_TOTALS:
+        profile->totals = entry->totals;
+        break;
+    case ENTRY_END:
+        profile->end = entry->end;
+        profile->has_ended = true;
+        break;
+    case ENTRY_TYPES: /* from a later release */
+        break;
+    }
+}
+
+const struct memory *profile_busiest_gpu(const struct profile *profile)
+{
+    const struct memory *busiest = NULL;
+    for (size_t place = PLACE_FIRST_GPU; place < PLACE_COUNT; place++) {
+        const struct memory *memory = profile->memories[place];
+        if (memory && memory->peak.bytes > (busiest ? busiest->peak.bytes : 0))
+            busiest = memory;
+    }
+    return busiest;
+}
+
+size_t profile_memories(const struct profile *profile, const struct memory *list[PLACE_COUNT])
+{
+    const struct memory *ram = profile->memories[PLACE_RAM];
+    const struct memory *busiest = profile_busiest_gpu(profile);
+    bool ram_was_short = ram->peak.bytes > ram->budget && !profile->highest.overflow;
+    size_t count = 0;
+    if (!busiest || ram_was_short)
+        list[count++] = ram;
+    if (busiest)
+        list[count++] = busiest;
+    if (busiest && !ram_was_short)
+        list[count++] = ram;
+    for (size_t place = PLACE_FIRST_GPU; place < PLACE_COUNT; place++) {
+        const struct memory *memory = profile->memories[place];
+        if (memory && memory->peak.bytes && memory != busiest)
+            list[count++] = memory;
+    }
+    return count;
+}
+
+uint64_t profile_left_out(const struct profile *profile, const struct memory *memory)
+{
+    const struct totals_entry *totals = &profile->totals;
+    return memory->place == PLACE_RAM || totals->counts_offloaded ? 0 : totals->most_offloaded;
+}
+
+/* For the pager's margin and its partly used chunks, or for a cache's split blocks. */
+uint64_t budget_to_hold(bool is_gpu, uint64_t bytes)
+{
+    return bytes + (is_gpu ? bytes / 8 : bytes / 12 + 32 * MIB);
+}
+
+uint64_t profile_unspilled_budget(const struct profile *profile, const struct memory *memory)
+{
+    const struct totals_entry *totals = &profile->totals;
+    if (memory->place == PLACE_RAM)
+        return budget_to_hold(
+            false, max_u64(memory->peak.bytes + profile->highest.overflow, totals->ram_asked) +
+                       totals->code_dropped);
+    const struct peak_entry *peak = &memory->peak;
+    uint64_t taken = max_u64(max_u64(peak->bytes, peak->reserved), memory->most_held);
+    if (!totals->most_offloaded && !profile->highest.overflow)
+        return taken;
+    /* A cache that is pressed is tidier than one that is not, but it shows how wasteful it is. */
+    uint64_t needed = peak->bytes + profile_left_out(profile, memory);
+    double waste = peak->in_cache ? (double)peak->reserved / (double)peak->in_cache : 1;
+    uint64_t unpressed = (uint64_t)((double)needed * (waste < MOST_WASTE ? waste : MOST_WASTE));
+    bool was_pressed = peak->in_cache || totals->most_offloaded;
+    return max_u64(taken, was_pressed ? max_u64(budget_to_hold(true, needed), unpressed) : 0);
+}
+
+uint64_t memory_kinds(const struct memory *memory, uint64_t bytes[HOLDING_KINDS])
+{
+    uint64_t rest = memory->peak.bytes;
+    memset(bytes, 0, HOLDING_KINDS * sizeof *bytes);
+    for (size_t i = 0; i < memory->peak.holdings; i++) {
+        bytes[memory->holdings[i].kind] += memory->holdings[i].bytes;
+        rest = minus(rest, memory->holdings[i].bytes);
+    }
+    return rest;
+}

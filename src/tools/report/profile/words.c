@@ -1,0 +1,97 @@
+#include "tools/report/profile/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { LONGEST_PATH = 32 };
+
+const char *const phase_names[PHASE_COUNT] = {
+    [PHASE_OTHER] = "other",           [PHASE_FORWARD] = "forward",
+    [PHASE_BACKWARD] = "backward",     [PHASE_OPTIMIZER] = "optimizer",
+    [PHASE_VALIDATION] = "validation", [PHASE_TRAINING] = "training",
+};
+
+const struct kind_name kind_names[HOLDING_KINDS] = {
+    [HOLDING_OTHER] = {"other", "other data"},
+    [HOLDING_WEIGHTS] = {"weights", "weights"},
+    [HOLDING_GRADIENTS] = {"gradients", "gradients"},
+    [HOLDING_OPTIMIZER_STATE] = {"optimizer_state", "optimizer state"},
+    [HOLDING_ACTIVATIONS] = {"activations", "activations"},
+    [HOLDING_TEMPORARIES] = {"temporaries", "temporaries"},
+    [HOLDING_CHECKPOINT] = {"checkpoint", "a checkpoint"},
+};
+
+const char *end_of_path(const char *path)
+{
+    while (strlen(path) > LONGEST_PATH && strchr(path, '/'))
+        path = strchr(path, '/') + 1;
+    return path;
+}
+
+struct text words_for_line(const struct origin *origin)
+{
+    struct text words = {0};
+    const char *symbol = origin->texts[ORIGIN_SYMBOL];
+    if (origin->texts[ORIGIN_FILE]) {
+        text_add(&words, "%s:%" PRIu64, end_of_path(origin->texts[ORIGIN_FILE]), origin->line);
+    } else if (origin->texts[ORIGIN_LIBRARY]) {
+        text_add(&words, "%s", origin->texts[ORIGIN_LIBRARY]);
+        /* A C++ function's parameters can take several lines. */
+        if (symbol)
+            text_add(&words, "%s%.*s", *symbol == '+' ? "" : ": ",
+                     (int)strcspn(symbol + 1, "(") + 1, symbol);
+    } else {
+        text_add(&words, origin->phase == PHASE_BACKWARD ? "the backward pass" : "unknown code");
+    }
+    return words;
+}
+
+struct text words_for_origin(const struct origin *origin)
+{
+    struct text words = words_for_line(origin);
+    const char *module = origin->texts[ORIGIN_MODULE];
+    const char *class = origin->texts[ORIGIN_CLASS];
+    if (class)
+        text_add(&words, " (%s%s%s)", class, module ? " " : "", module ? module : "");
+    else if (origin->texts[ORIGIN_INSIDE])
+        text_add(&words, " (in %s)", origin->texts[ORIGIN_INSIDE]);
+    return words;
+}
+
+uint64_t step_at(enum phase phase, uint64_t steps_done)
+{
+    return steps_done + (phase != PHASE_OTHER && phase != PHASE_VALIDATION);
+}
+
+struct text words_for_moment(enum phase phase, uint64_t steps_done)
+{
+    static const char *const phrases[PHASE_COUNT] = {
+        [PHASE_OTHER] = " after",
+        [PHASE_FORWARD] = " in the forward pass of",
+        [PHASE_BACKWARD] = " in the backward pass of",
+        [PHASE_OPTIMIZER] = " in the optimizer's part of",
+        [PHASE_VALIDATION] = " in validation after",
+        [PHASE_TRAINING] = " in",
+    };
+    struct text words = {0};
+    if (step_at(phase, steps_done))
+        text_add(&words, "%s step %" PRIu64, phrases[phase], step_at(phase, steps_done));
+    else if (phase == PHASE_VALIDATION)
+        text_add(&words, " in validation");
+    return words;
+}
+
+struct text words_for_duration(double seconds)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"days", 86400}, {"h", 3600}, {"min", 60}, {"s", 1}};
+    size_t unit = 0;
+    while (units[unit].seconds > 1 && seconds < 2 * units[unit].seconds)
+        unit++;
+    struct text words = {0};
+    double count = seconds / units[unit].seconds;
+    text_add(&words, "%.*f %s", count < 1 ? 2 : count < 10 ? 1 : 0, count, units[unit].name);
+    return words;
+}
