@@ -120,9 +120,11 @@ def recompute(blocks: list[nn.Module]) -> None:
 
 def offload_figures() -> dict[str, int]:
     offload = getattr(sys.modules.get("overspill._activate"), "offload", None)
-    lanes = [lane.figures() for lane in offload.active_lanes()] if offload else []
+    offloaders = (
+        [offloader.figures() for offloader in offload.active_offloaders()] if offload else []
+    )
     return {
-        name: sum(getattr(lane, name) for lane in lanes)
+        name: sum(getattr(offloader, name) for offloader in offloaders)
         for name in ("sent", "most_away", "staging")
     }
 
@@ -168,7 +170,7 @@ def copy_rates(tiny: bool) -> dict[str, Any]:
     size, count = (1 << 20, 2) if tiny else (64 << 20, 16)
     source = torch.ones(size * count, dtype=torch.uint8, device="cuda")
     pinned = torch.empty(size * count, dtype=torch.uint8, pin_memory=True)
-    lane = _saved.Lane(engine, _devices.Gpu(0), 1)
+    offloader = _saved.Offloader(engine, _devices.Gpu(0), 1)
 
     def timed(work: Callable[[], object]) -> float:
         torch.cuda.synchronize()
@@ -182,9 +184,9 @@ def copy_rates(tiny: bool) -> dict[str, Any]:
         for part in source.split(size):
             tensors.append(part.clone())
             saved.append(_saved.Saved(tensors[-1]))
-            lane.save(saved[-1])
+            offloader.save(saved[-1])
         del tensors
-        return timed(lane.relieve) + timed(
+        return timed(offloader.relieve) + timed(
             lambda: [saved.pop().unpack().shape for _ in range(count)]
         )
 
@@ -192,7 +194,7 @@ def copy_rates(tiny: bool) -> dict[str, Any]:
         return timed(lambda: pinned.copy_(source)) + timed(lambda: source.copy_(pinned))
 
     ratio = min(plain() for _ in range(3)) / min(through_engine() for _ in range(3))
-    assert lane.figures().sent == 3 * size * count
+    assert offloader.figures().sent == 3 * size * count
     return {"ratio": ratio}
 
 

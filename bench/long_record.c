@@ -18,10 +18,10 @@ static void add(struct entry entry)
 
 static void add_peak(uint64_t step)
 {
-    for (uint64_t origin = 1; origin <= MOST_HOLDINGS; origin++)
+    for (uint64_t origin = 1; origin <= MAX_HOLDINGS; origin++)
         add((struct entry){ENTRY_HOLDING, .holding = {origin, HOLDING_ACTIVATIONS, MIB, 1}});
     add((struct entry){ENTRY_PEAK, .peak = {PLACE_RAM, 3 * GIB, 1000 * count, step, PHASE_BACKWARD,
-                                            0, MOST_HOLDINGS, 0}});
+                                            0, MAX_HOLDINGS, 0}});
 }
 
 static void add_step(uint64_t step)
@@ -36,8 +36,8 @@ static void add_step(uint64_t step)
                            .sample = {GIB, .disk = phase * GIB / 2, .written = step * GIB}});
         add((struct entry){ENTRY_USAGE, .usage = {1, .needed = phase * GIB, .held = GIB}});
     }
-    add((struct entry){ENTRY_SPAN,
-                       .span = {PLACE_RAM, start, step + 1, 1, GIB, .tracked = 2 * GIB}});
+    add((struct entry){ENTRY_INTERVAL,
+                       .interval = {PLACE_RAM, start, step + 1, 1, GIB, .tracked = 2 * GIB}});
 }
 
 int main(int argc, char **argv)

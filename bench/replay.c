@@ -13,13 +13,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum policy { LEAST_RECENT, FORECAST, BELADY, PAGER, COLUMNS };
+enum policy { LRU, FORECAST, BELADY, PAGER, COLUMNS };
 
-enum { MOST_STEPS = 64, MOST_PREDICTIONS = 2048, MOST_RESIDENT = 1 << 20 };
+enum { MAX_STEPS = 64, MAX_PREDICTIONS = 2048, MAX_RESIDENT = 1 << 20 };
 
 #define NEVER UINT64_MAX
 
-struct segment {
+struct stripe {
     uint64_t bytes;
     uint64_t used_at, due_at, due_in_round;
     uint64_t next_use; /* scratch space of find_next_uses */
@@ -27,7 +27,7 @@ struct segment {
 };
 
 struct block {
-    struct segment *segments;
+    struct stripe *segments;
     size_t count;
     forecast_block followed;
 };
@@ -35,18 +35,18 @@ struct block {
 struct moment {
     struct trace_event event;
     struct block *block;
-    struct segment *segment;
+    struct stripe *stripe;
     uint64_t next_use;
 };
 
 static struct moment *moments;
 static size_t moment_count;
-static uint64_t segment_bytes, capacity;
+static uint64_t stripe_bytes, capacity;
 
 static struct step {
     uint64_t written[COLUMNS], read[COLUMNS];
     uint64_t touches, foreseen, waited;
-} steps[MOST_STEPS];
+} steps[MAX_STEPS];
 
 static void *need(void *memory)
 {
@@ -60,10 +60,10 @@ static void *need(void *memory)
 static struct block *new_block(uint64_t bytes)
 {
     struct block *block = need(calloc(1, sizeof *block));
-    block->count = round_up(bytes, segment_bytes) / segment_bytes;
+    block->count = round_up(bytes, stripe_bytes) / stripe_bytes;
     block->segments = need(calloc(block->count, sizeof *block->segments));
     for (size_t i = 0; i < block->count; i++)
-        block->segments[i].bytes = min_u64(segment_bytes, bytes - i * segment_bytes);
+        block->segments[i].bytes = min_u64(stripe_bytes, bytes - i * stripe_bytes);
     return block;
 }
 
@@ -75,7 +75,7 @@ static void load(const char *path)
         (void)fprintf(stderr, "replay: %s is not a trace\n", path);
         exit(1);
     }
-    segment_bytes = event.amount;
+    stripe_bytes = event.amount;
     struct block **blocks = need(calloc(event.block, sizeof(struct block *)));
     do {
         if ((moment_count & (moment_count - 1)) == 0)
@@ -87,8 +87,8 @@ static void load(const char *path)
         if (event.kind != TRACE_START && event.block)
             moment->block = blocks[event.block];
         if (moment->block && (event.kind == TRACE_TOUCH || event.kind == TRACE_CHANGE))
-            moment->segment = &moment->block->segments[event.amount / segment_bytes];
-        if (event.kind == TRACE_ALLOWANCE)
+            moment->stripe = &moment->block->segments[event.amount / stripe_bytes];
+        if (event.kind == TRACE_LIMIT)
             capacity = event.amount;
     } while (fread(&event, sizeof event, 1, file) == 1);
     free(blocks);
@@ -102,9 +102,9 @@ static void find_next_uses(void)
         struct moment *moment = &moments[at];
         for (size_t i = 0; moment->event.kind == TRACE_FREE && i < moment->block->count; i++)
             moment->block->segments[i].next_use = at;
-        if (moment->segment && moment->event.kind == TRACE_TOUCH) {
-            moment->next_use = moment->segment->next_use ? moment->segment->next_use : NEVER;
-            moment->segment->next_use = at;
+        if (moment->stripe && moment->event.kind == TRACE_TOUCH) {
+            moment->next_use = moment->stripe->next_use ? moment->stripe->next_use : NEVER;
+            moment->stripe->next_use = at;
         }
     }
 }
@@ -113,20 +113,20 @@ struct cache {
     enum policy policy;
     struct forecast *forecast;
     struct step *step;
-    struct segment **resident;
+    struct stripe **resident;
     size_t count;
     uint64_t bytes, round;
 };
 
 static void ask_the_forecast(struct cache *cache)
 {
-    static struct prediction predictions[MOST_PREDICTIONS];
+    static struct prediction predictions[MAX_PREDICTIONS];
     cache->round++;
-    for (size_t i = forecast_predict(cache->forecast, predictions, MOST_PREDICTIONS); i-- > 0;) {
+    for (size_t i = forecast_predict(cache->forecast, predictions, MAX_PREDICTIONS); i-- > 0;) {
         const struct prediction *next = &predictions[i];
         const struct block *block = next->owner;
-        for (uint64_t at = next->offset / segment_bytes;
-             block && at * segment_bytes < next->offset + next->bytes; at++) {
+        for (uint64_t at = next->offset / stripe_bytes;
+             block && at * stripe_bytes < next->offset + next->bytes; at++) {
             block->segments[at].due_at = i;
             block->segments[at].due_in_round = cache->round;
         }
@@ -134,11 +134,11 @@ static void ask_the_forecast(struct cache *cache)
 }
 
 /* The highest goes first. */
-static uint64_t rank(const struct cache *cache, const struct segment *segment)
+static uint64_t rank(const struct cache *cache, const struct stripe *stripe)
 {
-    if (cache->policy == BELADY || (cache->round && segment->due_in_round == cache->round))
-        return segment->due_at;
-    return NEVER - segment->used_at;
+    if (cache->policy == BELADY || (cache->round && stripe->due_in_round == cache->round))
+        return stripe->due_at;
+    return NEVER - stripe->used_at;
 }
 
 static void drop(struct cache *cache, size_t index)
@@ -154,7 +154,7 @@ static void evict(struct cache *cache)
     for (size_t i = 1; i < cache->count; i++)
         if (rank(cache, cache->resident[i]) > rank(cache, cache->resident[worst]))
             worst = i;
-    struct segment *victim = cache->resident[worst];
+    struct stripe *victim = cache->resident[worst];
     cache->step->written[cache->policy] += victim->dirty ? victim->bytes : 0;
     victim->stored = true;
     victim->dirty = false;
@@ -163,25 +163,25 @@ static void evict(struct cache *cache)
 
 static void touch(struct cache *cache, const struct moment *moment)
 {
-    struct segment *segment = moment->segment;
+    struct stripe *stripe = moment->stripe;
     if (cache->policy == FORECAST) {
         ask_the_forecast(cache);
         cache->step->touches++;
-        cache->step->foreseen += !segment->used_at || segment->due_in_round == cache->round;
+        cache->step->foreseen += !stripe->used_at || stripe->due_in_round == cache->round;
         forecast_touch(cache->forecast, moment->block->followed, moment->event.amount);
     }
-    while (!segment->resident && cache->count && cache->bytes + segment->bytes > capacity)
+    while (!stripe->resident && cache->count && cache->bytes + stripe->bytes > capacity)
         evict(cache);
-    if (!segment->resident) {
-        cache->step->read[cache->policy] += segment->stored ? segment->bytes : 0;
-        cache->resident[cache->count++] = segment;
-        cache->bytes += segment->bytes;
+    if (!stripe->resident) {
+        cache->step->read[cache->policy] += stripe->stored ? stripe->bytes : 0;
+        cache->resident[cache->count++] = stripe;
+        cache->bytes += stripe->bytes;
     }
-    segment->resident = true;
-    segment->dirty |= moment->event.detail || !segment->stored;
-    segment->used_at = (uint64_t)(moment - moments);
+    stripe->resident = true;
+    stripe->dirty |= moment->event.detail || !stripe->stored;
+    stripe->used_at = (uint64_t)(moment - moments);
     if (cache->policy == BELADY)
-        segment->due_at = moment->next_use;
+        stripe->due_at = moment->next_use;
 }
 
 static void begin_block(struct cache *cache, const struct moment *moment)
@@ -193,7 +193,7 @@ static void begin_block(struct cache *cache, const struct moment *moment)
             ? forecast_adopt(cache->forecast, event->amount, block)
             : forecast_allocate(cache->forecast, (uint32_t)event->detail, event->amount, block);
     for (size_t i = 0; i < block->count; i++)
-        block->segments[i] = (struct segment){.bytes = block->segments[i].bytes};
+        block->segments[i] = (struct stripe){.bytes = block->segments[i].bytes};
 }
 
 static void end_block(struct cache *cache, const struct block *block)
@@ -206,24 +206,24 @@ static void end_block(struct cache *cache, const struct block *block)
 
 static void replay(enum policy policy)
 {
-    static struct segment *resident[MOST_RESIDENT];
+    static struct stripe *resident[MAX_RESIDENT];
     struct cache cache = {.policy = policy, .step = steps, .resident = resident};
-    cache.forecast = need(forecast_create(moments->event.block, segment_bytes));
+    cache.forecast = need(forecast_create(moments->event.block, stripe_bytes));
     for (const struct moment *moment = moments; moment < moments + moment_count; moment++) {
         enum trace_kind kind = moment->event.kind;
         if (moment->block && (kind == TRACE_ALLOCATE || kind == TRACE_ADOPT))
             begin_block(&cache, moment);
-        else if (moment->block && moment->segment && kind == TRACE_TOUCH)
+        else if (moment->block && moment->stripe && kind == TRACE_TOUCH)
             touch(&cache, moment);
-        else if (moment->segment)
-            moment->segment->dirty |= moment->segment->resident;
+        else if (moment->stripe)
+            moment->stripe->dirty |= moment->stripe->resident;
         else if (moment->block && kind == TRACE_FREE)
             end_block(&cache, moment->block);
-        else if (kind == TRACE_LOSE_SIGHT)
-            forecast_lose_sight(cache.forecast);
+        else if (kind == TRACE_GAP)
+            forecast_note_gap(cache.forecast);
         if (kind == TRACE_END_STEP)
             forecast_end_step(cache.forecast);
-        cache.step += kind == TRACE_END_STEP && cache.step + 1 < steps + MOST_STEPS;
+        cache.step += kind == TRACE_END_STEP && cache.step + 1 < steps + MAX_STEPS;
     }
     forecast_destroy(cache.forecast);
 }
@@ -236,7 +236,7 @@ static void add_up_the_pagers(void)
         step->written[PAGER] += event->kind == TRACE_WRITE ? event->amount : 0;
         step->read[PAGER] += event->kind == TRACE_READ ? event->amount : 0;
         step->waited += event->kind == TRACE_WAIT ? event->amount : 0;
-        step += event->kind == TRACE_END_STEP && step + 1 < steps + MOST_STEPS;
+        step += event->kind == TRACE_END_STEP && step + 1 < steps + MAX_STEPS;
     }
 }
 
@@ -256,7 +256,7 @@ int main(int argc, char **argv)
 
     printf("GiB written + read in %" PRIu64 " MiB\n", capacity / MIB);
     puts("step  least recent      forecast        Belady         pager  foreseen  waited");
-    for (const struct step *step = steps; step < steps + MOST_STEPS && step->touches; step++) {
+    for (const struct step *step = steps; step < steps + MAX_STEPS && step->touches; step++) {
         printf("%4d", (int)(step - steps) + 1);
         for (int column = 0; column < COLUMNS; column++)
             printf(" %5.2f + %5.2f", (double)step->written[column] / GIB,

@@ -52,7 +52,9 @@ def _prepare_torch(engine: Engine, torch: Any) -> None:
         from overspill import _devices, _offload, _placement
 
         offload = _offload.Offload(engine, _devices.gpu_or_none)
-        offload.placement = _placement.Placement(engine, offload.active_lanes, offload.lane_for)
+        offload.placement = _placement.Placement(
+            engine, offload.active_offloaders, offload.offloader_for
+        )
         offload.watch_steps()
     except Exception as reason:  # whatever it is, the job must still be able to import torch
         _do_without_offload(engine, torch, reason)

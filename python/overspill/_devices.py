@@ -18,8 +18,8 @@ class Device:
     def __init__(self, budget: int = 0) -> None:
         self.budget = budget
 
-    def open_lane(self, engine: Engine) -> int:
-        return _opened(engine.lane_open_cpu(self.budget))
+    def open_offloader(self, engine: Engine) -> int:
+        return _opened(engine.offloader_open_cpu(self.budget))
 
     def current_stream(self) -> int:
         return 0
@@ -43,18 +43,18 @@ class Gpu(Device):
         self.streams: dict[int, Any] = {}
         self.private_stream = self.peak = 0
 
-    def open_lane(self, engine: Engine) -> int:
+    def open_offloader(self, engine: Engine) -> int:
         self.engine = engine
         try:
             torch.cuda.memory_stats_as_nested_dict(self.index)
         except RuntimeError as error:  # a pluggable allocator, such as RMM's
             raise NotImplementedError("its allocator does not say what is in use") from error
         uses_pool = torch.cuda.get_allocator_backend() == "cudaMallocAsync"
-        self.is_heard = engine.hears_gpu(self.index, uses_pool)
+        self.is_heard = engine.knows_gpu_usage(self.index, uses_pool)
         self._pass_on_fraction()
-        lane = _opened(engine.lane_open_gpu(self.index, uses_pool))
-        self.private_stream = engine.lane_private_stream(lane)
-        return lane
+        offloader = _opened(engine.offloader_open_gpu(self.index, uses_pool))
+        self.private_stream = engine.offloader_private_stream(offloader)
+        return offloader
 
     def current_stream(self) -> int:
         stream: int = torch._C._cuda_getCurrentRawStream(self.index)
@@ -116,7 +116,7 @@ def gpu_or_none(device: torch.device) -> Gpu | None:
     return Gpu(device.index) if device.type == "cuda" else None
 
 
-def _opened(lane: int | None) -> int:
-    if not lane:
+def _opened(offloader: int | None) -> int:
+    if not offloader:
         raise NotImplementedError("the device's driver has refused a stream")
-    return lane
+    return offloader

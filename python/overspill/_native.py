@@ -17,21 +17,21 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "start": (c_char_p, c_char_p, c_char_p),
     "ram_target": (c_uint64,),
     "relay_messages": (None,),
-    "lane_open_cpu": (c_void_p, c_uint64),
-    "lane_open_gpu": (c_void_p, c_int, c_bool),
-    "hears_gpu": (c_bool, c_int, c_bool),
-    "lane_observe": (None, c_void_p, c_void_p, c_bool),
-    "lane_assume": (c_bool, c_void_p, c_uint64),
-    "lane_save": (c_void_p, c_void_p, c_uint64, c_void_p),
-    "lane_next": (c_int, c_void_p, c_void_p, c_void_p),
-    "lane_send": (c_int, c_void_p, c_void_p, c_uint64, c_uint64, c_void_p),
-    "lane_fetch": (c_int, c_void_p, c_void_p, c_uint64),
-    "lane_approach": (None, c_void_p, c_void_p),
-    "lane_use": (c_int, c_void_p, c_void_p, c_void_p),
-    "lane_forget": (None, c_void_p, c_void_p),
-    "lane_take_shortfall": (c_uint64, c_void_p),
-    "lane_figures": (None, c_void_p, c_void_p),
-    "lane_private_stream": (c_void_p, c_void_p),
+    "offloader_open_cpu": (c_void_p, c_uint64),
+    "offloader_open_gpu": (c_void_p, c_int, c_bool),
+    "knows_gpu_usage": (c_bool, c_int, c_bool),
+    "offloader_observe": (None, c_void_p, c_void_p, c_bool),
+    "offloader_assume": (c_bool, c_void_p, c_uint64),
+    "offloader_save": (c_void_p, c_void_p, c_uint64, c_void_p),
+    "offloader_next": (c_int, c_void_p, c_void_p, c_void_p),
+    "offloader_copy_out": (c_int, c_void_p, c_void_p, c_uint64, c_uint64, c_void_p),
+    "offloader_copy_in": (c_int, c_void_p, c_void_p, c_uint64),
+    "offloader_approach": (None, c_void_p, c_void_p),
+    "offloader_use": (c_int, c_void_p, c_void_p, c_void_p),
+    "offloader_forget": (None, c_void_p, c_void_p),
+    "offloader_take_shortfall": (c_uint64, c_void_p),
+    "offloader_stats": (None, c_void_p, c_void_p),
+    "offloader_private_stream": (c_void_p, c_void_p),
     "wants_hooks": (c_bool,),
     "limit_torch": (None, c_int, c_double),
     "set_purpose": (None, c_int),
@@ -56,7 +56,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
 
 
 # The engine's enumerations. Plain numbers, because some are passed for every saved tensor.
-ORDER_SEND, ORDER_DROP, ORDER_FETCH, ORDER_FLUSH = range(1, 5)
+ACTION_COPY_OUT, ACTION_FREE, ACTION_COPY_IN, ACTION_FLUSH = range(1, 5)
 FOR_THE_JOB, FOR_FETCHING, FOR_RELOCATING = range(3)
 BEFORE_OPTIMIZER, BETWEEN_PERIODS = range(2)
 

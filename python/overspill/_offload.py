@@ -14,7 +14,7 @@ import torch
 from overspill._devices import Device
 from overspill._native import Engine
 from overspill._placement import Placement
-from overspill._saved import Lane, Saved, is_plain
+from overspill._saved import Offloader, Saved, is_plain
 
 LEAST_BYTES = 1 << 20
 OLDEST_PYTORCH = (2, 1)
@@ -86,8 +86,8 @@ class Offload:
         self.engine = engine
         self.find_device = find_device
         self.least_bytes = least_bytes
-        self.lanes: dict[torch.device, Lane | None] = {}
-        self.lanes_lock = threading.Lock()
+        self.offloaders: dict[torch.device, Offloader | None] = {}
+        self.offloaders_lock = threading.Lock()
         self.placement: Placement | None = None  # only under `overspill run`
         self.first_optimizer: Callable[[], Any] = lambda: None
         self.scope = Scope()
@@ -150,8 +150,8 @@ class Offload:
             if pushed:
                 self._pop()
 
-    def active_lanes(self) -> list[Lane]:
-        return [lane for lane in list(self.lanes.values()) if lane]
+    def active_offloaders(self) -> list[Offloader]:
+        return [offloader for offloader in list(self.offloaders.values()) if offloader]
 
     def watch_steps(self, then: Callable[[], None] = lambda: None) -> Any:
         """Returns a context manager that ends it."""
@@ -247,17 +247,17 @@ class Offload:
             self.push_hooks(*self.hooks)
             self.scope.pushed = True
 
-    def lane_for(self, device: torch.device) -> Lane | None:
-        if device not in self.lanes:
-            with self.lanes_lock:
-                if device not in self.lanes:
-                    self.lanes[device] = self._open_lane(device)
-        return self.lanes[device]
+    def offloader_for(self, device: torch.device) -> Offloader | None:
+        if device not in self.offloaders:
+            with self.offloaders_lock:
+                if device not in self.offloaders:
+                    self.offloaders[device] = self._open_offloader(device)
+        return self.offloaders[device]
 
-    def _open_lane(self, device: torch.device) -> Lane | None:
+    def _open_offloader(self, device: torch.device) -> Offloader | None:
         found = self.find_device(device)
         try:
-            return Lane(self.engine, found, self.least_bytes) if found else None
+            return Offloader(self.engine, found, self.least_bytes) if found else None
         except NotImplementedError as reason:
             print(f"overspill: not offloading from {device}: {reason}", file=sys.stderr)
             return None
@@ -270,12 +270,12 @@ class Offload:
             and not isinstance(tensor._base, torch.nn.Parameter)
             and not torch._C._len_torch_dispatch_stack()
             and not is_tracing()
-            and (lane := self.lane_for(tensor.device))
+            and (offloader := self.offloader_for(tensor.device))
             and is_plain(tensor)
         ):
-            lane.save(saved)
+            offloader.save(saved)
         return saved
 
     def _finish_forward(self, _module: torch.nn.Module) -> None:
-        for lane in self.active_lanes():
-            lane.relieve()
+        for offloader in self.active_offloaders():
+            offloader.relieve()

@@ -15,19 +15,19 @@ import torch
 
 from overspill import _caches, _relocation
 from overspill._native import BEFORE_OPTIMIZER, BETWEEN_PERIODS, Engine
-from overspill._saved import Lane
+from overspill._saved import Offloader
 
 
 class Placement:
     def __init__(
         self,
         engine: Engine,
-        lanes: Callable[[], list[Lane]],
-        lane_for: Callable[[torch.device], Lane | None],
+        offloaders: Callable[[], list[Offloader]],
+        offloader_for: Callable[[torch.device], Offloader | None],
     ) -> None:
         self.engine = engine
-        self.lanes = lanes
-        self.lane_for = lane_for
+        self.offloaders = offloaders
+        self.offloader_for = offloader_for
         self.pid = os.getpid()
         self.models: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.trained: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -43,7 +43,8 @@ class Placement:
             return
         self.threads.add(threading.get_ident())
         is_training = torch.is_grad_enabled() and (
-            len(self.optimizers) > 0 or any(lane.by_item for lane in self.lanes())
+            len(self.optimizers) > 0
+            or any(offloader.by_tensor_id for offloader in self.offloaders())
         )
         if self.has_stepped or (id(model) in self.called and not is_training):
             self.has_stepped = False
@@ -65,13 +66,13 @@ class Placement:
         """No graph is alive here, so this is when weights and optimizer state can move."""
         self.optimizers.add(optimizer)
         self.has_stepped |= ends_step and bool(self.models)
-        for lane in self.lanes():
-            if self.engine.may_relocate() and (wanted := lane.take_shortfall()):
+        for offloader in self.offloaders():
+            if self.engine.may_relocate() and (wanted := offloader.take_shortfall()):
                 groups = (
                     _relocation.optimizer_state(list(self.optimizers)),
                     _relocation.frozen_weights(list(self.trained.values())),
                 )
-                self.engine.note_relocated(_relocation.relocate(lane, groups, wanted), False)
+                self.engine.note_relocated(_relocation.relocate(offloader, groups, wanted), False)
 
     def _make_headroom(self, index: int) -> None:
         """A job that has filled the card with weights has its kernels still to load."""
@@ -80,13 +81,15 @@ class Placement:
             return
         # Weights that share a segment with other tensors give nothing back, so this must end.
         allowed = self.allowed_for_headroom.setdefault(index, 2 * lacking)
-        if allowed > 0 and (lane := self.lane_for(torch.device("cuda", index))):
+        if allowed > 0 and (offloader := self.offloader_for(torch.device("cuda", index))):
             models = list(self.models.values())
             groups = (
                 _relocation.optimizer_state(list(self.optimizers)),
                 _relocation.weights_of_standard_layers(models),
             )
-            moved = _relocation.relocate(lane, groups, min(lacking, allowed), only_from_card=True)
+            moved = _relocation.relocate(
+                offloader, groups, min(lacking, allowed), only_from_card=True
+            )
             self.allowed_for_headroom[index] -= moved
             self.engine.note_relocated(moved, True)
 

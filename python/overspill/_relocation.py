@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from overspill import _caches
-from overspill._saved import Lane, is_own_memory, is_plain, ordinary_tensors
+from overspill._saved import Offloader, is_own_memory, is_plain, ordinary_tensors
 
 
 def optimizer_state(optimizers: Iterable[Any]) -> Iterator[torch.Tensor]:
@@ -33,20 +33,20 @@ def weights_of_standard_layers(modules: Iterable[torch.nn.Module]) -> Iterator[t
                 yield from layer.parameters(recurse=False)
 
 
-def _can_move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
+def _can_move(offloader: Offloader, gpu: Any, tensor: torch.Tensor) -> bool:
     if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.device != gpu.device:
         return False
-    if not is_plain(tensor) or tensor.is_inference() or not lane.is_sole_holder(tensor):
+    if not is_plain(tensor) or tensor.is_inference() or not offloader.is_sole_holder(tensor):
         return False
     storage = tensor.untyped_storage()
     return (
-        storage.nbytes() >= lane.least_bytes
+        storage.nbytes() >= offloader.least_bytes
         and is_own_memory(storage)
-        and not lane.engine.is_relocated(storage.data_ptr())
+        and not offloader.engine.is_relocated(storage.data_ptr())
     )
 
 
-def _move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
+def _move(offloader: Offloader, gpu: Any, tensor: torch.Tensor) -> bool:
     source = tensor.untyped_storage()
     target = gpu.host_backed_storage(source.nbytes())
     if target is None:
@@ -54,7 +54,7 @@ def _move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
     torch.cuda.synchronize(gpu.index)  # either may still be in use, on any stream
     target.copy_(source)
     torch.cuda.synchronize(gpu.index)  # the source's memory may be reused on any stream
-    lane.engine.note_relocation(source.data_ptr(), target.data_ptr())
+    offloader.engine.note_relocation(source.data_ptr(), target.data_ptr())
     tensor.data = tensor.new_empty(0).set_(
         target, tensor.storage_offset(), tensor.shape, tensor.stride()
     )
@@ -62,17 +62,20 @@ def _move(lane: Lane, gpu: Any, tensor: torch.Tensor) -> bool:
 
 
 def relocate(
-    lane: Lane, groups: Iterable[Iterable[torch.Tensor]], wanted: int, only_from_card: bool = False
+    offloader: Offloader,
+    groups: Iterable[Iterable[torch.Tensor]],
+    wanted: int,
+    only_from_card: bool = False,
 ) -> int:
     """Moves about `wanted` bytes, taking the groups in turn. Returns how many it has moved."""
-    gpu: Any = lane.device
+    gpu: Any = offloader.device
 
     def is_on_the_card(tensor: torch.Tensor) -> bool:
-        return not lane.engine.host_bytes(tensor.data_ptr(), 1)
+        return not offloader.engine.host_bytes(tensor.data_ptr(), 1)
 
     def candidates() -> Iterator[torch.Tensor]:
         for group in groups:
-            movable = [tensor for tensor in group if _can_move(lane, gpu, tensor)]
+            movable = [tensor for tensor in group if _can_move(offloader, gpu, tensor)]
             # What has overflowed already loses nothing by moving, and frees a cached segment.
             yield from (t for t in movable if not only_from_card and not is_on_the_card(t))
             yield from filter(is_on_the_card, movable)
@@ -80,10 +83,10 @@ def relocate(
     moved = 0
     with ordinary_tensors():
         for tensor in candidates():
-            if _can_move(lane, gpu, tensor):
-                if moved >= wanted or not _move(lane, gpu, tensor):
+            if _can_move(offloader, gpu, tensor):
+                if moved >= wanted or not _move(offloader, gpu, tensor):
                     break
                 moved += tensor.untyped_storage().nbytes()
     if moved:
-        _caches.flush_torch(lane.engine, torch)
+        _caches.flush_torch(offloader.engine, torch)
     return moved

@@ -15,7 +15,14 @@ import torch
 
 from overspill import _caches
 from overspill._devices import Device
-from overspill._native import FOR_FETCHING, ORDER_DROP, ORDER_FLUSH, ORDER_SEND, Engine, Figures
+from overspill._native import (
+    ACTION_COPY_OUT,
+    ACTION_FLUSH,
+    ACTION_FREE,
+    FOR_FETCHING,
+    Engine,
+    Figures,
+)
 
 VIEWS_BETWEEN_SWEEPS = 64
 NO_CHANGE = contextlib.nullcontext()
@@ -59,7 +66,7 @@ class Saved:
         self.layout: tuple[Any, ...] = ()
 
     def unpack(self) -> torch.Tensor:
-        tensor = self.stash.lane.bring_back(self.stash, self) if self.stash else self.tensor
+        tensor = self.stash.offloader.bring_back(self.stash, self) if self.stash else self.tensor
         if self.tensor._version != self.version:
             raise RuntimeError(
                 "one of the variables needed for gradient computation has been modified by an "
@@ -76,14 +83,25 @@ class Saved:
 class Stash:
     """One storage, however many saved tensors are views of it."""
 
-    __slots__ = ("__weakref__", "item", "lane", "movable", "size", "storage", "stream", "views")
+    __slots__ = (
+        "__weakref__",
+        "movable",
+        "offloader",
+        "size",
+        "storage",
+        "stream",
+        "tensor_id",
+        "views",
+    )
 
-    def __init__(self, lane: Lane, storage: torch.UntypedStorage, stream: int, item: int) -> None:
-        self.lane = lane
+    def __init__(
+        self, offloader: Offloader, storage: torch.UntypedStorage, stream: int, tensor_id: int
+    ) -> None:
+        self.offloader = offloader
         self.storage: torch.UntypedStorage | None = storage
         self.size = storage.nbytes()
         self.stream = stream
-        self.item = item
+        self.tensor_id = tensor_id
         self.movable = True
         self.views: list[weakref.ref[Saved]] = []
 
@@ -117,8 +135,8 @@ class Stash:
 class StashRef(weakref.ref):  # type: ignore[type-arg]
     """Its callback runs when no thread can reach the stash, and before the storage is let go."""
 
-    __slots__ = ("item", "storage_key")
-    item: int
+    __slots__ = ("storage_key", "tensor_id")
+    tensor_id: int
     storage_key: int
 
 
@@ -152,20 +170,20 @@ def is_own_memory(storage: torch.UntypedStorage) -> bool:
     return True
 
 
-class Lane:
+class Offloader:
     """Carries out the engine's orders for one device."""
 
     def __init__(self, engine: Engine, device: Device, least_bytes: int) -> None:
         self.engine = engine
         self.device = device
         self.least_bytes = least_bytes
-        self.handle = device.open_lane(engine)
+        self.handle = device.open_offloader(engine)
         self.pid = os.getpid()
         self.lock = threading.RLock()  # the collector can run a __del__ anywhere
-        self.ordered_item = ctypes.c_void_p()
-        self.ordered_item_at = ctypes.addressof(self.ordered_item)
+        self.target_id = ctypes.c_void_p()
+        self.target_id_at = ctypes.addressof(self.target_id)
         self.on_death = self._forget  # bound once, or each tensor would keep an object for it
-        self.by_item: dict[int, StashRef] = {}
+        self.by_tensor_id: dict[int, StashRef] = {}
         # A live stash holds its storage while it is in here, so its key is no recycled address.
         self.by_storage: dict[int, StashRef] = {}
         self.held_alone = self._holders_of_a_lone_tensor()
@@ -190,10 +208,10 @@ class Lane:
     def _forget(self, ref: StashRef) -> None:
         if os.getpid() == self.pid:
             with self.lock:
-                del self.by_item[ref.item]
+                del self.by_tensor_id[ref.tensor_id]
                 if self.by_storage.get(ref.storage_key) is ref:
                     del self.by_storage[ref.storage_key]
-                self.engine.lane_forget(self.handle, ref.item)
+                self.engine.offloader_forget(self.handle, ref.tensor_id)
 
     def save(self, saved: Saved) -> None:
         storage = saved.tensor.untyped_storage()
@@ -206,13 +224,13 @@ class Lane:
             stash = known() if known else None
             self._observe(0 if stash else size)
             if stash is None:
-                item = self.engine.lane_save(self.handle, size, stream)
-                if not item:
+                tensor_id = self.engine.offloader_save(self.handle, size, stream)
+                if not tensor_id:
                     return
-                stash = Stash(self, storage, stream, item)
+                stash = Stash(self, storage, stream, tensor_id)
                 ref = StashRef(stash, self.on_death)
-                ref.item, ref.storage_key = item, storage._cdata
-                self.by_item[item] = self.by_storage[ref.storage_key] = ref
+                ref.tensor_id, ref.storage_key = tensor_id, storage._cdata
+                self.by_tensor_id[tensor_id] = self.by_storage[ref.storage_key] = ref
             stash.movable &= stash.stream == stream
             stash.add(saved)
             saved.stash = stash
@@ -222,7 +240,7 @@ class Lane:
         """Offloads what has been let go of since the last save."""
         if os.getpid() == self.pid:
             with self.lock:
-                self.engine.lane_observe(self.handle, self.device.usage(), True)
+                self.engine.offloader_observe(self.handle, self.device.usage(), True)
                 self._obey(self.device.current_stream())
 
     def bring_back(self, stash: Stash, saved: Saved) -> torch.Tensor:
@@ -233,11 +251,11 @@ class Lane:
         with self.lock:
             stream = self.device.current_stream()
             self._observe(stash.size)
-            self.engine.lane_approach(self.handle, stash.item)
+            self.engine.offloader_approach(self.handle, stash.tensor_id)
             self._obey(stream)
             if stash.storage is None:
                 self._fetch(stash)
-            self._check(self.engine.lane_use(self.handle, stash.item, stream))
+            self._check(self.engine.offloader_use(self.handle, stash.tensor_id, stream))
             if stream != stash.stream:
                 self.device.lend(saved.tensor, stream)
             # An alias of the caller's own, which counts as another holder while it is in use.
@@ -246,33 +264,33 @@ class Lane:
     def figures(self) -> Figures:
         figures = Figures()
         with self.lock:
-            self.engine.lane_figures(self.handle, ctypes.byref(figures))
+            self.engine.offloader_stats(self.handle, ctypes.byref(figures))
         return figures
 
     def take_shortfall(self) -> int:
         with self.lock:
-            self.engine.lane_observe(self.handle, self.device.usage(), False)
-            return self.engine.lane_take_shortfall(self.handle)
+            self.engine.offloader_observe(self.handle, self.device.usage(), False)
+            return self.engine.offloader_take_shortfall(self.handle)
 
     def _observe(self, new_bytes: int) -> None:
         if self.device.is_heard:
-            self.engine.lane_observe(self.handle, None, False)
-        elif not self.engine.lane_assume(self.handle, new_bytes):
-            self.engine.lane_observe(self.handle, self.device.usage(), False)
+            self.engine.offloader_observe(self.handle, None, False)
+        elif not self.engine.offloader_assume(self.handle, new_bytes):
+            self.engine.offloader_observe(self.handle, self.device.usage(), False)
 
     def _obey(self, stream: int) -> None:
-        item = self.ordered_item
-        while order := self.engine.lane_next(self.handle, stream, self.ordered_item_at):
-            if order == ORDER_FLUSH:
+        tensor_id = self.target_id
+        while action := self.engine.offloader_next(self.handle, stream, self.target_id_at):
+            if action == ACTION_FLUSH:
                 _caches.flush_torch(self.engine, torch)
                 continue
-            ref = self.by_item.get(item.value or 0)
+            ref = self.by_tensor_id.get(tensor_id.value or 0)
             stash = ref() if ref else None
             if stash is None:
                 continue
-            if order == ORDER_SEND:
+            if action == ACTION_COPY_OUT:
                 self._send(stash, stream)
-            elif order == ORDER_DROP:
+            elif action == ACTION_FREE:
                 self._drop(stash)
             else:
                 self._try_to_fetch(stash)
@@ -283,10 +301,12 @@ class Lane:
         storage: Any = stash.storage
         stash.size = storage.nbytes()
         if stash.size and is_own_memory(storage):
-            self.engine.lane_send(self.handle, stash.item, storage.data_ptr(), stash.size, stream)
+            self.engine.offloader_copy_out(
+                self.handle, stash.tensor_id, storage.data_ptr(), stash.size, stream
+            )
 
     def _drop(self, stash: Stash) -> None:
-        del self.by_storage[self.by_item[stash.item].storage_key]
+        del self.by_storage[self.by_tensor_id[stash.tensor_id].storage_key]
         with ordinary_tensors():
             stash.drop()
 
@@ -299,9 +319,11 @@ class Lane:
     def _fetch(self, stash: Stash) -> None:
         with ordinary_tensors():
             storage = self.device.allocate(stash.size, stash.stream, FOR_FETCHING)
-            self._check(self.engine.lane_fetch(self.handle, stash.item, storage.data_ptr()))
+            self._check(
+                self.engine.offloader_copy_in(self.handle, stash.tensor_id, storage.data_ptr())
+            )
             stash.restore(storage)
-        ref = self.by_storage[storage._cdata] = self.by_item[stash.item]
+        ref = self.by_storage[storage._cdata] = self.by_tensor_id[stash.tensor_id]
         ref.storage_key = storage._cdata
 
     @staticmethod

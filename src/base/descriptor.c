@@ -16,7 +16,7 @@ static long duplicate_high(long fd)
 {
     struct rlimit limit = {0};
     SYS(SYS_getrlimit, RLIMIT_NOFILE, &limit);
-    uint64_t lowest = max_u64(3, minus(min_u64(limit.rlim_cur, 1024), MAX_DESCRIPTORS));
+    uint64_t lowest = max_u64(3, sub_sat(min_u64(limit.rlim_cur, 1024), MAX_DESCRIPTORS));
     long copy = SYS(SYS_fcntl, fd, F_DUPFD_CLOEXEC, lowest);
     return copy >= 0 ? copy : SYS(SYS_fcntl, fd, F_DUPFD_CLOEXEC, 3);
 }

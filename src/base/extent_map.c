@@ -52,7 +52,7 @@ static void summarise(struct extent_map *map, uint32_t node, uint32_t half)
 static uint64_t word_mask(uint32_t word, uint32_t first, uint32_t count)
 {
     uint64_t base = (uint64_t)word * WORD_CELLS;
-    uint64_t low = minus(first, base);
+    uint64_t low = sub_sat(first, base);
     uint64_t high = min_u64(first + count - base, WORD_CELLS);
     return (UINT64_MAX >> (WORD_CELLS - high)) & (UINT64_MAX << low);
 }

@@ -46,42 +46,42 @@ bool lock_held(const struct lock *lock)
     return held_ranks >> lock->rank & 1;
 }
 
-unsigned event_ticket(struct event *event)
+unsigned condvar_ticket(struct condvar *event)
 {
     return atomic_load(&event->sequence);
 }
 
-void event_wait(struct event *event, unsigned ticket, uint64_t timeout)
+void condvar_wait(struct condvar *event, unsigned ticket, uint64_t timeout)
 {
     struct timespec span = {(time_t)(timeout / SECOND), (long)(timeout % SECOND)};
     /* Sequentially consistent with wake(): it sees this sleeper, or the kernel sees its bump. */
     atomic_fetch_add(&event->sleepers, 1);
     SYS(SYS_futex, &event->sequence, FUTEX_WAIT_PRIVATE, ticket,
-        timeout == EVENT_FOREVER ? NULL : &span);
+        timeout == WAIT_FOREVER ? NULL : &span);
     atomic_fetch_sub(&event->sleepers, 1);
 }
 
-void event_wait_unlocked(struct event *event, struct lock *lock, uint64_t timeout)
+void condvar_wait_unlocked(struct condvar *event, struct lock *lock, uint64_t timeout)
 {
-    unsigned ticket = event_ticket(event);
+    unsigned ticket = condvar_ticket(event);
     lock_release(lock);
-    event_wait(event, ticket, timeout);
+    condvar_wait(event, ticket, timeout);
     lock_acquire(lock);
 }
 
-static void wake(struct event *event, int count)
+static void wake(struct condvar *event, int count)
 {
     atomic_fetch_add(&event->sequence, 1);
     if (atomic_load(&event->sleepers) > 0)
         SYS(SYS_futex, &event->sequence, FUTEX_WAKE_PRIVATE, count);
 }
 
-void event_wake_one(struct event *event)
+void condvar_wake_one(struct condvar *event)
 {
     wake(event, 1);
 }
 
-void event_wake_all(struct event *event)
+void condvar_wake_all(struct condvar *event)
 {
     wake(event, INT_MAX);
 }

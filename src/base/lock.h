@@ -26,17 +26,17 @@ void lock_release(struct lock *lock);
 bool lock_held(const struct lock *lock);
 
 /* A condition. Read a ticket, test the condition, then wait: no signal in between is lost. */
-struct event {
+struct condvar {
     atomic_uint sequence;
     atomic_uint sleepers;
 };
 
-#define EVENT_FOREVER UINT64_MAX
+#define WAIT_FOREVER UINT64_MAX
 
-unsigned event_ticket(struct event *event);
-void event_wait(struct event *event, unsigned ticket, uint64_t timeout);
+unsigned condvar_ticket(struct condvar *event);
+void condvar_wait(struct condvar *event, unsigned ticket, uint64_t timeout);
 
 /* Waits with `lock` released. The condition must be one that changes only under that lock. */
-void event_wait_unlocked(struct event *event, struct lock *lock, uint64_t timeout);
-void event_wake_one(struct event *event);
-void event_wake_all(struct event *event);
+void condvar_wait_unlocked(struct condvar *event, struct lock *lock, uint64_t timeout);
+void condvar_wake_one(struct condvar *event);
+void condvar_wake_all(struct condvar *event);

@@ -64,7 +64,7 @@ bool procfs_residency(const char *status, struct residency *residency)
     residency->peak = procfs_bytes(memory, "VmHWM:");
     /* Derived from the total, which sandboxes that omit the breakdown still give. */
     residency->anonymous =
-        minus(procfs_bytes(memory, "VmRSS:"), residency->shared + residency->file);
+        sub_sat(procfs_bytes(memory, "VmRSS:"), residency->shared + residency->file);
     return true;
 }
 

@@ -4,7 +4,7 @@
 
 struct search {
     uintptr_t address;
-    struct segment found;
+    struct loaded_segment found;
 };
 
 static int search_object(struct dl_phdr_info *object, size_t size, void *context)
@@ -15,14 +15,14 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *context
         const ElfW(Phdr) *header = &object->dlpi_phdr[i];
         uintptr_t start = object->dlpi_addr + header->p_vaddr;
         if (header->p_type == PT_LOAD && search->address - start < header->p_memsz) {
-            search->found = (struct segment){start, header->p_memsz, object->dlpi_name};
+            search->found = (struct loaded_segment){start, header->p_memsz, object->dlpi_name};
             return 1;
         }
     }
     return 0;
 }
 
-struct segment segment_at(const void *address)
+struct loaded_segment loaded_segment_at(const void *address)
 {
     struct search search = {(uintptr_t)address, {.path = ""}};
     dl_iterate_phdr(search_object, &search);

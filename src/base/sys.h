@@ -55,7 +55,7 @@ static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high)
 }
 
 /* a - b, or zero where b is larger. */
-static inline uint64_t minus(uint64_t a, uint64_t b)
+static inline uint64_t sub_sat(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
 }

@@ -10,10 +10,10 @@
 #define UNCLASSIFIED_FILE_BYTES (16 * MIB)
 
 /* A process may always hold this much, so that it can make progress without waiting. */
-#define LEAST_ALLOWANCE (8 * MIB)
+#define MIN_RESIDENT_LIMIT (8 * MIB)
 
 /* What a process may copy between two measurements, as it writes to or spills shared memory. */
-#define UNSEEN_COPYING_BYTES (8 * MIB)
+#define UNSCANNED_COPYING_BYTES (8 * MIB)
 
 #define PRESSURE_LASTS SECOND
 
@@ -31,10 +31,10 @@ static uint64_t faults_before, anonymous_before; /* at the last measurement */
 static void clear_figures(struct account *account)
 {
     account->resident = account->measured_at = 0;
-    account->pageable = account->promised = account->asked = 0;
-    account->mapped = account->disk = account->spill_inode = account->pressed_at = 0;
-    account->code = account->discount = account->unseen = 0;
-    account->inherited = account->unshared = account->unshared_surveyed = 0;
+    account->pageable = account->committed = account->asked = 0;
+    account->mapped = account->disk = account->spill_inode = account->pressure_at = 0;
+    account->code = account->discount = account->outside_rss = 0;
+    account->inherited = account->unshared = account->unshared_scanned = 0;
     for (size_t slot = 0; slot < COUNT_OF(account->on_device); slot++)
         account->on_device[slot] = 0;
 }
@@ -45,7 +45,7 @@ void budget_close_account(struct account *account)
     account->pid = 0;
 }
 
-void budget_bury_without_launcher(void)
+void budget_reap_without_launcher(void)
 {
     if (SYS(SYS_kill, job->launcher, 0) != -ESRCH)
         return;
@@ -79,9 +79,9 @@ static struct account *open_account(int pid)
 
 bool budget_join(void)
 {
-    static struct account off_the_books;
+    static struct account unlisted;
     struct account *account = open_account((int)SYS(SYS_getpid));
-    self = account ? account : &off_the_books;
+    self = account ? account : &unlisted;
     clear_figures(self);
     return account != NULL;
 }
@@ -122,8 +122,8 @@ uint64_t budget_inherited(void)
 uint64_t budget_resident(const struct account *account, const struct residency *residency)
 {
     uint64_t code = min_u64(residency->file, account->code + UNCLASSIFIED_FILE_BYTES);
-    code = max_u64(code, minus(residency->file, account->mapped));
-    return residency->anonymous + residency->shared + code + account->unseen;
+    code = max_u64(code, sub_sat(residency->file, account->mapped));
+    return residency->anonymous + residency->shared + code + account->outside_rss;
 }
 
 static uint64_t margin_for(uint64_t ram)
@@ -136,28 +136,28 @@ uint64_t budget_ram_target(void)
     return job->settings.ram - margin_for(job->settings.ram);
 }
 
-static bool is_pressed(const struct account *account, uint64_t now)
+static bool is_under_pressure(const struct account *account, uint64_t now)
 {
-    uint64_t pressed_at = account->pressed_at;
-    return pressed_at && minus(now, pressed_at) < PRESSURE_LASTS;
+    uint64_t pressure_at = account->pressure_at;
+    return pressure_at && sub_sat(now, pressure_at) < PRESSURE_LASTS;
 }
 
 struct sums {
-    uint64_t resident, promised, unpageable, asked;
-    unsigned others_pressed;
+    uint64_t resident, committed, unpageable, asked;
+    unsigned others_under_pressure;
 };
 
 static struct sums sum_accounts(uint64_t now)
 {
     struct sums sums = {0};
     EACH_ACCOUNT (account) {
-        uint64_t resident = minus(account->resident, account->discount);
-        uint64_t promised = account->promised;
+        uint64_t resident = sub_sat(account->resident, account->discount);
+        uint64_t committed = account->committed;
         sums.resident += resident;
-        sums.promised += promised;
-        sums.unpageable += minus(resident, account->pageable + promised);
+        sums.committed += committed;
+        sums.unpageable += sub_sat(resident, account->pageable + committed);
         sums.asked += account->asked;
-        sums.others_pressed += account != self && is_pressed(account, now);
+        sums.others_under_pressure += account != self && is_under_pressure(account, now);
     }
     return sums;
 }
@@ -168,9 +168,9 @@ static struct sums sum_accounts(uint64_t now)
  */
 static uint64_t share_under_pressure(const struct sums *sums, uint64_t held, uint64_t now)
 {
-    if (!is_pressed(self, now))
+    if (!is_under_pressure(self, now))
         return held - held / 16;
-    return minus(budget_ram_target(), sums->unpageable) / (sums->others_pressed + 1);
+    return sub_sat(budget_ram_target(), sums->unpageable) / (sums->others_under_pressure + 1);
 }
 
 void budget_note_unshared(uint64_t bytes)
@@ -183,63 +183,63 @@ static void note_copies_on_write(uint64_t anonymous)
 {
     struct rusage usage = {0};
     SYS(SYS_getrusage, RUSAGE_SELF, &usage);
-    uint64_t faults = minus((uint64_t)usage.ru_minflt, faults_before);
-    budget_note_unshared(minus(faults * PAGE_BYTES, minus(anonymous, anonymous_before)));
+    uint64_t faults = sub_sat((uint64_t)usage.ru_minflt, faults_before);
+    budget_note_unshared(sub_sat(faults * PAGE_BYTES, sub_sat(anonymous, anonymous_before)));
     faults_before = (uint64_t)usage.ru_minflt;
     anonymous_before = anonymous;
 }
 
-uint64_t budget_unsurveyed(void)
+uint64_t budget_unscanned(void)
 {
     uint64_t unshared = 0;
     uint64_t inherited = 0;
     EACH_ACCOUNT (account) {
-        unshared += minus(account->unshared, account->unshared_surveyed);
+        unshared += sub_sat(account->unshared, account->unshared_scanned);
         inherited += account->inherited;
-        unshared += min_u64(account->inherited, UNSEEN_COPYING_BYTES);
+        unshared += min_u64(account->inherited, UNSCANNED_COPYING_BYTES);
     }
     return min_u64(unshared, inherited);
 }
 
-struct allowance budget_measure(struct holdings holdings)
+struct budget_share budget_measure(struct holdings holdings)
 {
     uint64_t now = sys_now();
-    uint64_t held = holdings.pageable + holdings.promised;
+    uint64_t held = holdings.pageable + holdings.committed;
     struct residency residency = budget_residency();
     uint64_t resident = budget_resident(self, &residency);
-    struct allowance allowance = {.unpageable = minus(resident, self->discount + held)};
+    struct budget_share share = {.unpageable = sub_sat(resident, self->discount + held)};
 
     note_copies_on_write(residency.anonymous);
 
     /* Publish, then read: of two processes growing at once, at least one sees the other. */
     self->pageable = holdings.pageable;
-    self->promised = holdings.promised;
+    self->committed = holdings.committed;
     self->resident = resident;
     self->measured_at = now;
-    self->asked =
-        minus(allowance.unpageable, self->unseen) + minus(holdings.allocated, allocated_at_fork);
+    self->asked = sub_sat(share.unpageable, self->outside_rss) +
+                  sub_sat(holdings.allocated, allocated_at_fork);
     allocated = holdings.allocated;
     struct sums sums = sum_accounts(now);
-    record_peak(PEAK_ASKED, sums.asked);
-    sums.resident += budget_unsurveyed();
+    stats_peak(PEAK_ASKED, sums.asked);
+    sums.resident += budget_unscanned();
 
     uint64_t target = budget_ram_target();
-    allowance.bytes = minus(target + held, sums.resident + sums.promised);
-    if (sums.others_pressed && sums.resident + sums.promised + target / 16 > target) {
-        uint64_t share = share_under_pressure(&sums, held, now);
-        allowance.yielding = share < allowance.bytes;
-        allowance.bytes = min_u64(allowance.bytes, share);
+    share.bytes = sub_sat(target + held, sums.resident + sums.committed);
+    if (sums.others_under_pressure && sums.resident + sums.committed + target / 16 > target) {
+        uint64_t fair_share = share_under_pressure(&sums, held, now);
+        share.yielding = fair_share < share.bytes;
+        share.bytes = min_u64(share.bytes, fair_share);
     }
-    allowance.exhausted = sums.unpageable + LEAST_ALLOWANCE > target;
-    if (allowance.exhausted) {
+    share.exhausted = sums.unpageable + MIN_RESIDENT_LIMIT > target;
+    if (share.exhausted) {
         /* The budget is lost already; starving the job would not win it back. */
-        if (sums.unpageable > job->settings.ram + self->unseen)
-            record_notice(NOTICE_UNPAGEABLE, sums.unpageable);
-        if (sums.unpageable + LEAST_ALLOWANCE > job->settings.ram)
-            allowance.bytes = max_u64(64 * MIB, job->settings.ram / 4);
+        if (sums.unpageable > job->settings.ram + self->outside_rss)
+            POST_NOTICE(NOTICE_UNPAGEABLE, sums.unpageable);
+        if (sums.unpageable + MIN_RESIDENT_LIMIT > job->settings.ram)
+            share.bytes = max_u64(64 * MIB, job->settings.ram / 4);
     }
-    allowance.bytes = max_u64(allowance.bytes, LEAST_ALLOWANCE);
-    return allowance;
+    share.bytes = max_u64(share.bytes, MIN_RESIDENT_LIMIT);
+    return share;
 }
 
 void budget_note_mapped_file(uint64_t bytes)
@@ -248,14 +248,14 @@ void budget_note_mapped_file(uint64_t bytes)
         self->mapped += bytes;
 }
 
-void budget_press(void)
+void budget_note_pressure(void)
 {
-    self->pressed_at = sys_now();
+    self->pressure_at = sys_now();
 }
 
 uint64_t budget_ram_for(uint64_t pageable)
 {
-    uint64_t needed = minus(sum_accounts(sys_now()).resident, self->pageable) + pageable;
+    uint64_t needed = sub_sat(sum_accounts(sys_now()).resident, self->pageable) + pageable;
     return needed + margin_for(2 * needed);
 }
 
@@ -277,9 +277,9 @@ bool budget_resize_disk(uint64_t bytes)
     return false;
 }
 
-void budget_add_unseen(int64_t bytes)
+void budget_add_outside_rss(int64_t bytes)
 {
-    self->unseen += (uint64_t)bytes;
+    self->outside_rss += (uint64_t)bytes;
 }
 
 int budget_device_slot(uint64_t identity)

@@ -24,24 +24,24 @@ struct account {
     _Atomic uint64_t measured_at;
 
     /* Written by the process. */
-    _Atomic uint64_t pageable; /* the part of `resident` that can be spilled */
-    _Atomic uint64_t promised; /* not resident yet, but may become so without asking */
-    _Atomic uint64_t asked;    /* allocated, wherever it is now */
-    _Atomic uint64_t mapped;   /* bytes of files that it has mapped itself, resident or not */
-    _Atomic uint64_t disk;     /* size of its spill file */
+    _Atomic uint64_t pageable;  /* the part of `resident` that can be spilled */
+    _Atomic uint64_t committed; /* not resident yet, but may become so without asking */
+    _Atomic uint64_t asked;     /* allocated, wherever it is now */
+    _Atomic uint64_t mapped;    /* bytes of files that it has mapped itself, resident or not */
+    _Atomic uint64_t disk;      /* size of its spill file */
     _Atomic uint64_t spill_inode, spill_fd;
-    _Atomic uint64_t pressed_at; /* when it last had to spill to make room for itself */
+    _Atomic uint64_t pressure_at; /* when it last had to spill to make room for itself */
 
     _Atomic uint64_t unshared; /* running total of what it may have stopped sharing since a fork */
 
-    _Atomic uint64_t unseen; /* pinned for it by a driver, and not in its RSS */
+    _Atomic uint64_t outside_rss; /* pinned for it by a driver, and not in its RSS */
     _Atomic uint64_t on_device[MAX_DEVICES + 1];
 
     /* Written by the launcher. */
     _Atomic uint64_t code;      /* resident bytes of programs and libraries */
     _Atomic uint64_t discount;  /* what others in the job pay for: RSS minus PSS */
     _Atomic uint64_t inherited; /* the anonymous part of that; a new child sets both itself */
-    _Atomic uint64_t unshared_surveyed; /* the part of `unshared` that these figures reflect */
+    _Atomic uint64_t unshared_scanned; /* the part of `unshared` that these figures reflect */
 };
 
 struct ledger {
@@ -52,10 +52,10 @@ struct ledger {
 
 /* What the caller holds right now. */
 struct holdings {
-    uint64_t pageable, promised, allocated;
+    uint64_t pageable, committed, allocated;
 };
 
-struct allowance {
+struct budget_share {
     uint64_t bytes;      /* the most that pageable plus promised memory may come to */
     uint64_t unpageable; /* this process's other memory */
     bool exhausted;      /* the job's unpageable memory leaves no room */
@@ -71,7 +71,7 @@ uint64_t budget_inherited(void);
 
 /* Calls of these two must not overlap. The second also publishes the result. */
 struct residency budget_residency(void);
-struct allowance budget_measure(struct holdings holdings);
+struct budget_share budget_measure(struct holdings holdings);
 
 /* The job has mapped a file, whose pages may from now on be taken for data and not for code. */
 void budget_note_mapped_file(uint64_t bytes);
@@ -80,13 +80,13 @@ void budget_note_mapped_file(uint64_t bytes);
 void budget_note_unshared(uint64_t bytes);
 
 /* By how much the accounts may understate the job, until the launcher has surveyed it again. */
-uint64_t budget_unsurveyed(void);
+uint64_t budget_unscanned(void);
 
 /* Does the launcher's part for processes that have ended, if the launcher has ended too. */
-void budget_bury_without_launcher(void);
+void budget_reap_without_launcher(void);
 
 /* Says that this process is short of memory, so that idle ones give way. */
-void budget_press(void);
+void budget_note_pressure(void);
 
 /* --ram less the margin for what grows between two measurements. */
 uint64_t budget_ram_target(void);
@@ -99,7 +99,7 @@ void budget_note_spill_file(uint64_t inode, int fd);
 /* Sets the size of this process's spill file; false if the job would pass --disk. */
 bool budget_resize_disk(uint64_t bytes);
 
-void budget_add_unseen(int64_t bytes);
+void budget_add_outside_rss(int64_t bytes);
 
 /* The slot of the GPU with this identity, which is not 0; -1 if all are taken. */
 int budget_device_slot(uint64_t identity);

@@ -5,42 +5,42 @@
 
 #include <string.h>
 
-enum { OFFSET_BITS = 24, MOST_ORIGINS = MAX_ORIGINS / 8 * 7 };
+enum { OFFSET_BITS = 24, MAX_USED_ORIGINS = MAX_ORIGINS / 8 * 7 };
 
 #define OFFSET_MASK (((uint64_t)1 << OFFSET_BITS) - 1)
 #define HEAD_BYTES offsetof(struct origin_facts, texts)
 
-void journal_post(struct journal *journal, struct journal_event event)
+void event_ring_post(struct event_ring *event_ring, struct ring_event event)
 {
-    bool allocates = event.type <= JOURNAL_TENSOR;
-    uint64_t room = allocates ? JOURNAL_SLOTS / 2 : JOURNAL_SLOTS;
-    uint64_t number = journal->claimed;
+    bool allocates = event.type <= EVENT_TENSOR;
+    uint64_t room = allocates ? RING_SLOTS / 2 : RING_SLOTS;
+    uint64_t number = event_ring->claimed;
     do {
-        if (minus(number, journal->taken) >= room) {
-            ++*(allocates ? &journal->dropped_allocations : &journal->dropped_others);
+        if (sub_sat(number, event_ring->taken) >= room) {
+            ++*(allocates ? &event_ring->dropped_allocations : &event_ring->dropped_others);
             return;
         }
-    } while (!atomic_compare_exchange_weak(&journal->claimed, &number, number + 1));
-    struct journal_slot *slot = &journal->slots[number % JOURNAL_SLOTS];
+    } while (!atomic_compare_exchange_weak(&event_ring->claimed, &number, number + 1));
+    struct ring_slot *slot = &event_ring->slots[number % RING_SLOTS];
     slot->event = event;
     atomic_store_explicit(&slot->number, number + 1, memory_order_release);
 }
 
-bool journal_take(struct journal *journal, struct journal_event *event)
+bool event_ring_take(struct event_ring *event_ring, struct ring_event *event)
 {
-    uint64_t number = journal->taken;
-    const struct journal_slot *slot = &journal->slots[number % JOURNAL_SLOTS];
+    uint64_t number = event_ring->taken;
+    const struct ring_slot *slot = &event_ring->slots[number % RING_SLOTS];
     if (slot->number != number + 1)
         return false;
     *event = slot->event;
-    atomic_store_explicit(&journal->taken, number + 1, memory_order_release);
+    atomic_store_explicit(&event_ring->taken, number + 1, memory_order_release);
     return true;
 }
 
-void journal_skip(struct journal *journal)
+void event_ring_skip(struct event_ring *event_ring)
 {
-    if (journal->taken < journal->claimed)
-        journal->taken++;
+    if (event_ring->taken < event_ring->claimed)
+        event_ring->taken++;
 }
 
 static uint64_t hash_facts(const struct origin_facts *facts, bool by_instance)
@@ -53,60 +53,62 @@ static uint64_t hash_facts(const struct origin_facts *facts, bool by_instance)
 }
 
 /* Where it lies; ORIGIN_TEXT_BYTES if there is no room. */
-static uint32_t write_facts(struct journal *journal, const struct origin_facts *facts)
+static uint32_t write_facts(struct event_ring *event_ring, const struct origin_facts *facts)
 {
     size_t bytes = HEAD_BYTES;
     for (size_t i = 0; i < ORIGIN_TEXTS; i++)
         bytes += strlen(facts->texts[i]) + 1;
-    if (journal->origin_count >= MOST_ORIGINS || journal->text_used + bytes > ORIGIN_TEXT_BYTES)
+    if (event_ring->origin_count >= MAX_USED_ORIGINS ||
+        event_ring->text_used + bytes > ORIGIN_TEXT_BYTES)
         return ORIGIN_TEXT_BYTES;
-    uint32_t offset = atomic_fetch_add(&journal->text_used, (uint32_t)bytes);
+    uint32_t offset = atomic_fetch_add(&event_ring->text_used, (uint32_t)bytes);
     if (offset + bytes > ORIGIN_TEXT_BYTES)
         return ORIGIN_TEXT_BYTES;
-    memcpy(journal->text + offset, facts, HEAD_BYTES);
-    char *next = journal->text + offset + HEAD_BYTES;
+    memcpy(event_ring->text + offset, facts, HEAD_BYTES);
+    char *next = event_ring->text + offset + HEAD_BYTES;
     for (size_t i = 0; i < ORIGIN_TEXTS; i++)
         next = stpcpy(next, facts->texts[i]) + 1;
-    journal->origin_count++;
+    event_ring->origin_count++;
     return offset;
 }
 
-uint16_t journal_name_origin(struct journal *journal, const struct origin_facts *facts)
+uint16_t event_ring_name_origin(struct event_ring *event_ring, const struct origin_facts *facts)
 {
     /* A job that makes modules as it goes must not fill the table with them. */
-    uint64_t hash = hash_facts(facts, journal->origin_count < MAX_ORIGINS / 2);
+    uint64_t hash = hash_facts(facts, event_ring->origin_count < MAX_ORIGINS / 2);
     uint32_t offset = ORIGIN_TEXT_BYTES;
     for (uint64_t probe = 0; probe < MAX_ORIGINS; probe++) {
         uint16_t origin = (uint16_t)(((hash >> (OFFSET_BITS + 1)) + probe) % MAX_ORIGINS);
         if (origin == ORIGIN_UNKNOWN)
             continue;
-        uint64_t found = journal->origins[origin];
+        uint64_t found = event_ring->origins[origin];
         if (!found && offset == ORIGIN_TEXT_BYTES)
-            offset = write_facts(journal, facts);
+            offset = write_facts(event_ring, facts);
         if (!found && offset == ORIGIN_TEXT_BYTES)
             break;
         if ((!found &&
-             atomic_compare_exchange_strong(&journal->origins[origin], &found, hash | offset)) ||
+             atomic_compare_exchange_strong(&event_ring->origins[origin], &found, hash | offset)) ||
             (found & ~OFFSET_MASK) == hash)
             return origin;
     }
     return ORIGIN_UNKNOWN;
 }
 
-void journal_read_origin(const struct journal *journal, uint16_t origin, struct origin_facts *facts)
+void event_ring_read_origin(const struct event_ring *event_ring, uint16_t origin,
+                            struct origin_facts *facts)
 {
     memset(facts, 0, sizeof *facts);
-    uint64_t slot = origin < MAX_ORIGINS ? journal->origins[origin] : 0;
+    uint64_t slot = origin < MAX_ORIGINS ? event_ring->origins[origin] : 0;
     size_t offset = slot & OFFSET_MASK;
     if (!slot || offset + HEAD_BYTES > ORIGIN_TEXT_BYTES)
         return;
-    memcpy(facts, journal->text + offset, HEAD_BYTES);
+    memcpy(facts, event_ring->text + offset, HEAD_BYTES);
     facts->phase %= PHASE_COUNT;
     offset += HEAD_BYTES;
     for (size_t i = 0; i < ORIGIN_TEXTS && offset < ORIGIN_TEXT_BYTES; i++) {
-        size_t most = min_u64(LONGEST_ORIGIN_TEXT - 1, ORIGIN_TEXT_BYTES - offset);
-        size_t length = strnlen(journal->text + offset, most);
-        memcpy(facts->texts[i], journal->text + offset, length);
+        size_t most = min_u64(MAX_ORIGIN_TEXT - 1, ORIGIN_TEXT_BYTES - offset);
+        size_t length = strnlen(event_ring->text + offset, most);
+        memcpy(facts->texts[i], event_ring->text + offset, length);
         offset += length + 1;
     }
 }

@@ -4,7 +4,7 @@
  * locked, so a process may be killed at any point.
  *
  * Invariants:
- *  1. Event n lies in slot n % JOURNAL_SLOTS. Whoever moves `claimed` past n owns that slot until
+ *  1. Event n lies in slot n % RING_SLOTS. Whoever moves `claimed` past n owns that slot until
  * it sets the slot's `number` to n + 1; the launcher then owns it until `taken` has passed n.
  *  2. A free is posted before the memory is given up, so it precedes the next use of that address.
  *  3. An origin's text is whole before its slot is set, and never changes afterwards.
@@ -16,7 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { JOURNAL_SLOTS = 1 << 15, MAX_ORIGINS = 1 << 14, ORIGIN_TEXT_BYTES = 3 << 20 };
+enum { RING_SLOTS = 1 << 15, MAX_ORIGINS = 1 << 14, ORIGIN_TEXT_BYTES = 3 << 20 };
 
 /* Records hold the values of the next three lists, so those never change. */
 enum { PLACE_RAM, PLACE_FIRST_GPU, PLACE_COUNT = PLACE_FIRST_GPU + 32 };
@@ -43,24 +43,24 @@ enum holding_kind {
 };
 
 /* The comments say what `address` and `value` hold. */
-enum journal_type {
-    JOURNAL_PAGED,     /* a block of the pager's, its size */
-    JOURNAL_ALLOCATED, /* a block of another allocator's or the driver's, its size */
-    JOURNAL_TENSOR,    /* a block in a framework's cache, its size */
-    JOURNAL_FREED,     /* a block */
-    JOURNAL_RESIZING,  /* the same, to be followed by its successor */
-    JOURNAL_MOVED,     /* a block, its new address; an odd one while it is offloaded */
-    JOURNAL_RELOCATED, /* the same, for one that has gone to host memory for good */
-    JOURNAL_TAGGED,    /* a block, enum holding_kind */
-    JOURNAL_CACHE,     /* the bytes that a cache has reserved, and has live in smaller blocks */
-    JOURNAL_DEVICE,    /* its ordinal, its budget */
-    JOURNAL_PHASE,     /* nothing, enum phase */
-    JOURNAL_STEP,
-    JOURNAL_JOINED,  /* nothing, or the anonymous bytes that a fork has given it */
-    JOURNAL_EXITING, /* its work is done */
+enum ring_event_type {
+    EVENT_PAGED,     /* a block of the pager's, its size */
+    EVENT_ALLOCATED, /* a block of another allocator's or the driver's, its size */
+    EVENT_TENSOR,    /* a block in a framework's cache, its size */
+    EVENT_FREED,     /* a block */
+    EVENT_RESIZING,  /* the same, to be followed by its successor */
+    EVENT_MOVED,     /* a block, its new address; an odd one while it is offloaded */
+    EVENT_RELOCATED, /* the same, for one that has gone to host memory for good */
+    EVENT_TAGGED,    /* a block, enum holding_kind */
+    EVENT_CACHE,     /* the bytes that a cache has reserved, and has live in smaller blocks */
+    EVENT_DEVICE,    /* its ordinal, its budget */
+    EVENT_PHASE,     /* nothing, enum phase */
+    EVENT_STEP,
+    EVENT_JOINED,  /* nothing, or the anonymous bytes that a fork has given it */
+    EVENT_EXITING, /* its work is done */
 };
 
-struct journal_event {
+struct ring_event {
     uint64_t time, address, value;
     int32_t pid;
     uint16_t origin;
@@ -79,40 +79,40 @@ enum origin_text {
 
 enum origin_flag { ORIGIN_WITH_GRAD = 1, ORIGIN_MAKES_WEIGHTS = 2, ORIGIN_LOADS = 4 };
 
-enum { ORIGIN_UNKNOWN = 0, LONGEST_ORIGIN_TEXT = 400 };
+enum { ORIGIN_UNKNOWN = 0, MAX_ORIGIN_TEXT = 400 };
 
 struct origin_facts {
     uint64_t instance; /* tells apart modules that have no name */
     uint64_t position; /* the line in the file, or the offset into the library */
     uint8_t phase, flags;
-    char texts[ORIGIN_TEXTS][LONGEST_ORIGIN_TEXT];
+    char texts[ORIGIN_TEXTS][MAX_ORIGIN_TEXT];
 };
 
-struct journal {
+struct event_ring {
     _Alignas(64) _Atomic uint64_t claimed;
     _Atomic uint64_t dropped_allocations, dropped_others;
     _Alignas(64) _Atomic uint64_t taken;
     _Atomic uint32_t origin_count, text_used;
-    struct journal_slot {
+    struct ring_slot {
         _Atomic uint64_t number;
-        struct journal_event event;
-    } slots[JOURNAL_SLOTS];
+        struct ring_event event;
+    } slots[RING_SLOTS];
     _Atomic uint64_t origins[MAX_ORIGINS]; /* a hash, and where the text lies */
     char text[ORIGIN_TEXT_BYTES];
 };
 
 /* Allocations are dropped from half full on, since a lost free would look like a leak. */
-void journal_post(struct journal *journal, struct journal_event event);
+void event_ring_post(struct event_ring *event_ring, struct ring_event event);
 
 /* For the one reader. False if the next event is not there yet. */
-bool journal_take(struct journal *journal, struct journal_event *event);
+bool event_ring_take(struct event_ring *event_ring, struct ring_event *event);
 
 /* Passes over an event whose writer has died. */
-void journal_skip(struct journal *journal);
+void event_ring_skip(struct event_ring *event_ring);
 
 /* The same number for the same facts, in any process; ORIGIN_UNKNOWN once the table is full. */
-uint16_t journal_name_origin(struct journal *journal, const struct origin_facts *facts);
+uint16_t event_ring_name_origin(struct event_ring *event_ring, const struct origin_facts *facts);
 
 /* Trusts nothing in the table, which a job's stray write may have hit. */
-void journal_read_origin(const struct journal *journal, uint16_t origin,
-                         struct origin_facts *facts);
+void event_ring_read_origin(const struct event_ring *event_ring, uint16_t origin,
+                            struct origin_facts *facts);

@@ -41,7 +41,7 @@ struct job {
     struct job_settings settings;
     struct ledger ledger;
     struct record record;
-    struct journal journal;
+    struct event_ring event_ring;
 };
 
 /* This process's job, or NULL outside one. */

@@ -5,24 +5,24 @@
 
 #include <errno.h>
 
-void record_add(enum total total, uint64_t amount)
+void stats_add(enum total total, uint64_t amount)
 {
     job->record.totals[total] += amount;
 }
 
-void record_peak(enum total total, uint64_t value)
+void stats_peak(enum total total, uint64_t value)
 {
     uint64_t peak = job->record.totals[total];
     while (value > peak && !atomic_compare_exchange_weak(&job->record.totals[total], &peak, value))
         continue;
 }
 
-uint64_t record_total(enum total total)
+uint64_t stats_total(enum total total)
 {
     return job->record.totals[total];
 }
 
-void record_post(enum notice_kind kind, struct figures figures)
+void notice_post(enum notice_kind kind, struct figures figures)
 {
     if (job->record.claimed[kind] || atomic_exchange(&job->record.claimed[kind], true))
         return;
@@ -32,14 +32,14 @@ void record_post(enum notice_kind kind, struct figures figures)
     notice->posted = true;
 }
 
-void record_stop(enum notice_kind kind, uint64_t figure)
+void stop_job(enum notice_kind kind, uint64_t figure)
 {
     static const char orphaned[] = "overspill: stopped: cannot keep paging this process's memory\n";
     static atomic_flag stopping = ATOMIC_FLAG_INIT;
     /* A second thread must not exit under the one that is still posting the cause. */
     while (atomic_flag_test_and_set(&stopping))
         sys_sleep(SECOND);
-    record_notice(kind, figure);
+    POST_NOTICE(kind, figure);
     job->record.stopped = true;
     if (SYS(SYS_kill, job->launcher, 0) == -ESRCH)
         SYS(SYS_write, 2, orphaned, sizeof orphaned - 1);

@@ -31,7 +31,7 @@ enum notice_kind {
     NOTICE_THRASHING,      /* a budget that would do, percentage of time spent waiting */
     NOTICE_DISK_BOUND,     /* the same */
     NOTICE_WEAR,           /* bytes written a day */
-    NOTICE_NOT_PAGING,     /* enum stand_aside, errno */
+    NOTICE_NOT_PAGING,     /* enum disable_reason, errno */
     NOTICE_REFUSED,        /* bytes asked for */
     NOTICE_OVERFLOW,       /* device, bytes on it, bytes in RAM */
     NOTICE_GPU_EXHAUSTED,  /* bytes asked for, on the device and in RAM; enum shortage */
@@ -52,12 +52,12 @@ enum notice_kind {
     NOTICE_KINDS
 };
 
-enum stand_aside {
-    ASIDE_NO_ADDRESS_SPACE,
-    ASIDE_NO_FAULT_BACKEND,
-    ASIDE_ASYNC_IO,
-    ASIDE_LOCKED_MEMORY,
-    ASIDE_CUDA,
+enum disable_reason {
+    DISABLED_NO_ADDRESS_SPACE,
+    DISABLED_NO_FAULT_BACKEND,
+    DISABLED_ASYNC_IO,
+    DISABLED_LOCKED_MEMORY,
+    DISABLED_CUDA,
 };
 
 /* Why GPU memory could not overflow. */
@@ -87,13 +87,13 @@ struct record {
     atomic_bool stopped;
 };
 
-void record_add(enum total total, uint64_t amount);
-void record_peak(enum total total, uint64_t value);
-uint64_t record_total(enum total total);
+void stats_add(enum total total, uint64_t amount);
+void stats_peak(enum total total, uint64_t value);
+uint64_t stats_total(enum total total);
 
-void record_post(enum notice_kind kind, struct figures figures);
+void notice_post(enum notice_kind kind, struct figures figures);
 
-#define record_notice(kind, ...) record_post(kind, (struct figures){{__VA_ARGS__}})
+#define POST_NOTICE(kind, ...) notice_post(kind, (struct figures){{__VA_ARGS__}})
 
 /* Ends this process now, and has the launcher end the others and give the cause. */
-_Noreturn void record_stop(enum notice_kind kind, uint64_t figure);
+_Noreturn void stop_job(enum notice_kind kind, uint64_t figure);

@@ -16,14 +16,14 @@ void messages_set_quiet(bool new_quiet)
     quiet = new_quiet;
 }
 
-static void say_not_paging(int pid, enum stand_aside reason, int error)
+static void say_not_paging(int pid, enum disable_reason reason, int error)
 {
     static const char *const reasons[] = {
-        [ASIDE_NO_ADDRESS_SPACE] =
+        [DISABLED_NO_ADDRESS_SPACE] =
             "address space is limited (ulimit -v, or vm.overcommit_memory=2)",
-        [ASIDE_NO_FAULT_BACKEND] = "no fault back end works there",
-        [ASIDE_ASYNC_IO] = "it uses asynchronous I/O or RDMA, which reach memory unseen",
-        [ASIDE_LOCKED_MEMORY] = "it has locked all its memory",
+        [DISABLED_NO_FAULT_BACKEND] = "no fault back end works there",
+        [DISABLED_ASYNC_IO] = "it uses asynchronous I/O or RDMA, which reach memory unseen",
+        [DISABLED_LOCKED_MEMORY] = "it has locked all its memory",
     };
     say("not paging process %d: %s%s%s", pid, reason < COUNT_OF(reasons) ? reasons[reason] : "?",
         error ? ": " : "", error ? strerror(error) : "");
@@ -130,7 +130,7 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
             (double)figures[0] / 1e12, settings->spill_dir);
         break;
     case NOTICE_NOT_PAGING:
-        say_not_paging(notice->pid, (enum stand_aside)figures[0], (int)figures[1]);
+        say_not_paging(notice->pid, (enum disable_reason)figures[0], (int)figures[1]);
         break;
     case NOTICE_REFUSED:
         say("refused an allocation of %s: no room for it in %s of RAM and %s of disk",
@@ -207,22 +207,22 @@ void messages_summarise(uint64_t largest_rss, uint64_t elapsed)
 {
     if (quiet)
         return;
-    uint64_t files = record_total(PEAK_MAPPED_FILES);
-    uint64_t resident = max_u64(record_total(PEAK_RESIDENT), minus(largest_rss, files));
+    uint64_t files = stats_total(PEAK_MAPPED_FILES);
+    uint64_t resident = max_u64(stats_total(PEAK_RESIDENT), sub_sat(largest_rss, files));
     char mapped[64] = "";
     if (files >= 16 * MIB)
         (void)snprintf(mapped, sizeof mapped, ", plus %s of mapped files", SIZE_TEXT(files));
-    uint64_t written = record_total(TOTAL_WRITTEN);
-    uint64_t asked = record_total(PEAK_ASKED);
+    uint64_t written = stats_total(TOTAL_WRITTEN);
+    uint64_t asked = stats_total(PEAK_ASKED);
     say("the job asked for %s; peak resident %s of %s%s", SIZE_TEXT(asked ? asked : resident),
         SIZE_TEXT(resident), SIZE_TEXT(job->settings.ram), mapped);
-    if (record_total(PEAK_ON_DEVICE) || record_total(PEAK_OVERFLOW))
-        say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(record_total(PEAK_ON_DEVICE)),
-            SIZE_TEXT(record_total(PEAK_OVERFLOW)));
-    if (record_total(TOTAL_OFFLOADED) || record_total(TOTAL_RELOCATED))
+    if (stats_total(PEAK_ON_DEVICE) || stats_total(PEAK_OVERFLOW))
+        say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(stats_total(PEAK_ON_DEVICE)),
+            SIZE_TEXT(stats_total(PEAK_OVERFLOW)));
+    if (stats_total(TOTAL_OFFLOADED) || stats_total(TOTAL_RELOCATED))
         say("offloaded %s of activations in all; moved %s of weights and state",
-            SIZE_TEXT(record_total(TOTAL_OFFLOADED)), SIZE_TEXT(record_total(TOTAL_RELOCATED)));
+            SIZE_TEXT(stats_total(TOTAL_OFFLOADED)), SIZE_TEXT(stats_total(TOTAL_RELOCATED)));
     say("wrote %s, read %s, waited %.1f s for the disk in %.1f s", SIZE_TEXT(written),
-        SIZE_TEXT(record_total(TOTAL_READ)), (double)record_total(TOTAL_WAITED) / SECOND,
+        SIZE_TEXT(stats_total(TOTAL_READ)), (double)stats_total(TOTAL_WAITED) / SECOND,
         (double)elapsed / SECOND);
 }

@@ -9,8 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define LEAST_RAM_BYTES (32 * MIB)
-#define LEAST_GPU_BYTES (2 * MIB)
+#define MIN_RAM_BYTES (32 * MIB)
+#define MIN_GPU_BYTES (2 * MIB)
 
 __attribute__((format(printf, 1, 2))) static const char *problem(const char *format, ...)
 {
@@ -30,13 +30,13 @@ static const char *choose_ram(const struct run_options *options, struct job_sett
     settings->ram_given = options->ram.given;
     if (!options->ram.given) {
         uint64_t margin = clamp_u64(memory.available / 16, 32 * MIB, 4 * GIB);
-        settings->ram = max_u64(minus(memory.available, margin), LEAST_RAM_BYTES);
+        settings->ram = max_u64(sub_sat(memory.available, margin), MIN_RAM_BYTES);
         return NULL;
     }
     settings->ram = size_bytes(options->ram, memory.total);
-    if (settings->ram < LEAST_RAM_BYTES)
+    if (settings->ram < MIN_RAM_BYTES)
         return problem("--ram is %s, and the least is %s; sizes need a unit, as in 4G",
-                       SIZE_TEXT(settings->ram), SIZE_TEXT(LEAST_RAM_BYTES));
+                       SIZE_TEXT(settings->ram), SIZE_TEXT(MIN_RAM_BYTES));
     if (settings->ram > memory.total && !options->quiet)
         say("--ram is %s, but only %s exist here; the job could be killed before it spills",
             SIZE_TEXT(settings->ram), SIZE_TEXT(memory.total));
@@ -48,10 +48,10 @@ static const char *choose_gpu(const struct run_options *options, struct job_sett
     settings->gpu_given = options->gpu.given;
     settings->gpu = options->gpu.bytes;
     settings->gpu_fraction = options->gpu.fraction;
-    if (settings->gpu_given && settings->gpu_fraction == 0 && settings->gpu < LEAST_GPU_BYTES)
+    if (settings->gpu_given && settings->gpu_fraction == 0 && settings->gpu < MIN_GPU_BYTES)
         return problem(
             "--gpu is %s, and the least is %s; it is a size, as in 2G, and not a device number",
-            SIZE_TEXT(settings->gpu), SIZE_TEXT(LEAST_GPU_BYTES));
+            SIZE_TEXT(settings->gpu), SIZE_TEXT(MIN_GPU_BYTES));
     settings->overflow_given = options->overflow.given;
     settings->overflow = options->overflow.given ? size_bytes(options->overflow, settings->ram)
                                                  : settings->ram / 4 * 3;

@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     static struct {
         struct record_header header;
         struct frame_header frame;
-        uint8_t entries[MOST_FRAME_BYTES];
+        uint8_t entries[MAX_FRAME_BYTES];
     } file = {{RECORD_MAGIC, RECORD_VERSION}, {0, 0}, {0}};
     if (bytes >= RECORD_MAGIC_BYTES && data[0] == (uint8_t)RECORD_MAGIC[0]) {
         report_with_checksums_mended(data, bytes);

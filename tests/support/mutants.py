@@ -5,10 +5,10 @@ import re
 import pytest
 from harness import ROOT
 
-WAIT = re.compile(r"(?:\b\w+->)*does->(?:wait|hold_back|has_passed)\(|(?<!bool )\bfollow\(")
+WAIT = re.compile(r"(?:\b\w+->)*ops->(?:wait|stream_wait|event_done)\(|(?<!bool )\border_after\(")
 
 # This one only lets a tensor be dropped sooner; the wait that follows it is the safeguard.
-HINTS = ("lane->leaving->done",)
+HINTS = ("offloader->offloading->done",)
 
 
 def offload_waits():

@@ -10,15 +10,15 @@
 
 enum { WRITERS = 3, EVENTS_EACH = 60000, NAMES = 300 };
 
-static struct journal *journal;
+static struct event_ring *event_ring;
 static atomic_int writers_done;
 static uint16_t numbers[WRITERS][NAMES];
 
 static int new_journal(__attribute__((unused)) void **state)
 {
-    sys_unmap(journal, sizeof *journal);
-    journal = sys_table(sizeof *journal);
-    return !journal;
+    sys_unmap(event_ring, sizeof *event_ring);
+    event_ring = sys_table(sizeof *event_ring);
+    return !event_ring;
 }
 
 static void *write_events(void *argument)
@@ -26,14 +26,14 @@ static void *write_events(void *argument)
     int writer = (int)(intptr_t)argument;
     for (uint64_t i = 0; i < NAMES; i++) {
         struct origin_facts facts = {.position = i};
-        (void)snprintf(facts.texts[ORIGIN_FILE], LONGEST_ORIGIN_TEXT, "%d.py", (int)i);
-        numbers[writer][i] = journal_name_origin(journal, &facts);
+        (void)snprintf(facts.texts[ORIGIN_FILE], MAX_ORIGIN_TEXT, "%d.py", (int)i);
+        numbers[writer][i] = event_ring_name_origin(event_ring, &facts);
     }
     for (uint64_t i = 1; i <= EVENTS_EACH; i++)
-        journal_post(journal, (struct journal_event){.pid = writer,
-                                                     .type = i % 2 ? JOURNAL_PAGED : JOURNAL_FREED,
-                                                     .address = i,
-                                                     .value = random_mix(i)});
+        event_ring_post(event_ring, (struct ring_event){.pid = writer,
+                                                        .type = i % 2 ? EVENT_PAGED : EVENT_FREED,
+                                                        .address = i,
+                                                        .value = random_mix(i)});
     writers_done++;
     return NULL;
 }
@@ -45,9 +45,9 @@ TEST(each_event_comes_whole_and_in_order_or_is_counted)
     uint64_t taken = 0;
     for (intptr_t i = 0; i < WRITERS; i++)
         pthread_create(&threads[i], NULL, write_events, (void *)i);
-    while (writers_done < WRITERS || journal->taken < journal->claimed) {
-        struct journal_event event;
-        if (!journal_take(journal, &event))
+    while (writers_done < WRITERS || event_ring->taken < event_ring->claimed) {
+        struct ring_event event;
+        if (!event_ring_take(event_ring, &event))
             continue;
         assert_true(event.address > last[event.pid] && event.value == random_mix(event.address));
         last[event.pid] = event.address;
@@ -55,12 +55,12 @@ TEST(each_event_comes_whole_and_in_order_or_is_counted)
     }
     for (size_t i = 0; i < WRITERS; i++)
         pthread_join(threads[i], NULL);
-    assert_int_equal(taken + journal->dropped_allocations + journal->dropped_others,
+    assert_int_equal(taken + event_ring->dropped_allocations + event_ring->dropped_others,
                      WRITERS * EVENTS_EACH);
 
     for (size_t i = 0; i < NAMES; i++) {
         struct origin_facts facts;
-        journal_read_origin(journal, numbers[0][i], &facts);
+        event_ring_read_origin(event_ring, numbers[0][i], &facts);
         assert_true(facts.position == i && strtoul(facts.texts[ORIGIN_FILE], NULL, 10) == i);
         assert_true(numbers[1][i] == numbers[0][i] && numbers[2][i] == numbers[0][i]);
     }
@@ -68,30 +68,30 @@ TEST(each_event_comes_whole_and_in_order_or_is_counted)
 
 TEST(frees_still_find_room_when_allocations_do_not)
 {
-    for (size_t i = 0; i < JOURNAL_SLOTS; i++)
-        journal_post(journal, (struct journal_event){.type = JOURNAL_PAGED});
-    for (size_t i = 0; i < JOURNAL_SLOTS / 2; i++)
-        journal_post(journal, (struct journal_event){.type = JOURNAL_FREED});
-    assert_int_equal(journal->dropped_allocations, JOURNAL_SLOTS / 2);
-    assert_int_equal(journal->dropped_others, 0);
+    for (size_t i = 0; i < RING_SLOTS; i++)
+        event_ring_post(event_ring, (struct ring_event){.type = EVENT_PAGED});
+    for (size_t i = 0; i < RING_SLOTS / 2; i++)
+        event_ring_post(event_ring, (struct ring_event){.type = EVENT_FREED});
+    assert_int_equal(event_ring->dropped_allocations, RING_SLOTS / 2);
+    assert_int_equal(event_ring->dropped_others, 0);
 }
 
 TEST(a_full_table_of_origins_gives_unknown)
 {
     struct origin_facts facts = {0};
-    uint16_t first = journal_name_origin(journal, &facts);
+    uint16_t first = event_ring_name_origin(event_ring, &facts);
     for (facts.position = 1; facts.position < 2 * MAX_ORIGINS; facts.position++)
-        journal_name_origin(journal, &facts);
-    assert_int_equal(journal_name_origin(journal, &facts), ORIGIN_UNKNOWN);
+        event_ring_name_origin(event_ring, &facts);
+    assert_int_equal(event_ring_name_origin(event_ring, &facts), ORIGIN_UNKNOWN);
     facts.position = 0;
-    assert_true(first != ORIGIN_UNKNOWN && journal_name_origin(journal, &facts) == first);
+    assert_true(first != ORIGIN_UNKNOWN && event_ring_name_origin(event_ring, &facts) == first);
 }
 
 enum { STUDENT = 1, TEACHER, EVALUATION };
 
-static enum phase call(struct phases *phases, uint64_t entry, bool with_grad)
+static enum phase call(struct phases *phases, uint64_t call_path, bool with_grad)
 {
-    phases_see(phases, DOING_MODULE_CALL, entry, with_grad);
+    phases_see(phases, DOING_MODULE_CALL, call_path, with_grad);
     return phases->now;
 }
 

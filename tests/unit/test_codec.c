@@ -61,7 +61,7 @@ static size_t round_trip(const struct codec_kernels *packer, const struct codec_
     if (bytes == PIECE_BYTES)
         return bytes;
     assert_int_equal(bytes % PACKING_MULTIPLE, 0);
-    assert_in_range(bytes, PACKING_MULTIPLE, MOST_PACKED_PIECE_BYTES);
+    assert_in_range(bytes, PACKING_MULTIPLE, MAX_PACKED_PIECE_BYTES);
     memset(back, SENTINEL, sizeof back);
     memcpy(back, work.words, bytes);
     assert_true(codec_unpack(unpacker, back, bytes));

@@ -12,7 +12,7 @@
 /* Of the only finding since the last call. `fix` is NULL if there must be none. */
 static void expect(const char *status, const char *message, const char *fix)
 {
-    json_t *checks = json_object_get(findings_json(), "checks");
+    json_t *checks = json_object_get(checks_json(), "checks");
     json_t *check = json_array_get(checks, 0);
     assert_int_equal(json_array_size(checks), 1);
     const char *found = json_string_value(json_object_get(check, "message"));
@@ -20,7 +20,7 @@ static void expect(const char *status, const char *message, const char *fix)
     if (!strstr(found, message) || (fix ? !found_fix || !strstr(found_fix, fix) : !!found_fix))
         fail_msg("'%s', fix '%s'", found, found_fix ? found_fix : "");
     assert_string_equal(json_string_value(json_object_get(check, "status")), status);
-    findings_start(false);
+    checks_start(false);
 }
 
 TEST(a_container_with_default_limits)
@@ -113,6 +113,6 @@ int main(void)
         cmocka_unit_test(disks),
         cmocka_unit_test(any_bytes_become_printable_json),
     };
-    findings_start(false);
+    checks_start(false);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

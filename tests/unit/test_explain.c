@@ -128,7 +128,7 @@ TEST(a_message_reads_the_same_across_every_boundary)
             assert_null(explain(length, &explanation));
             assert_int_equal(explanation.line_number, lines + 3);
             assert_int_equal(explanation.verdict.cause, CAUSE_FRAGMENTATION);
-            assert_int_equal(explanation.scene.phase, STAGE_BACKWARD);
+            assert_int_equal(explanation.context.phase, STAGE_BACKWARD);
         }
     }
 }
@@ -138,7 +138,7 @@ TEST(every_entry_of_the_table_is_well_formed)
     for (const struct format *format = formats; format < formats + format_count; format++) {
         if (format->details)
             assert_false(
-                pattern_match(pattern_of(format->details, PATTERN_SQUEEZED), (struct span){"", 0}));
+                regex_match(regex_of(format->details, REGEX_SQUEEZED), (struct slice){"", 0}));
         if (format->role >= ROLE_WARNING && format->trouble == TROUBLE_UNCLEAR)
             assert_non_null(format->missing);
         if (format->trouble == TROUBLE_VERSION)

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CELLS = 3000, MOST_RUNS = 64 };
+enum { CELLS = 3000, MAX_RUNS = 64 };
 
 static uint32_t first_fit_by_search(const bool *used, uint32_t count)
 {
@@ -22,11 +22,11 @@ TEST(agrees_with_a_linear_search)
     bool used[CELLS] = {0};
     struct {
         uint32_t first, count;
-    } runs[MOST_RUNS] = {0};
+    } runs[MAX_RUNS] = {0};
     uint64_t seed = 1;
     assert_true(extent_map_init(&map, CELLS));
     for (int step = 0; step < 20000; step++) {
-        size_t i = random_below(&seed, MOST_RUNS);
+        size_t i = random_below(&seed, MAX_RUNS);
         if (runs[i].count) {
             assert_false(extent_map_is_free(&map, runs[i].first, runs[i].count));
             extent_map_release(&map, runs[i].first, runs[i].count);

@@ -10,17 +10,17 @@ struct cost {
 };
 
 /* A period whose tensors come to `peak`. Once it is flushed, a cache overflows anew if it must. */
-static void pass(struct settling *settling, uint64_t peak, bool overflows, struct cost *cost)
+static void pass(struct flush_policy *policy, uint64_t peak, bool overflows, struct cost *cost)
 {
     if (overflows)
-        settling_note_overflow(settling);
-    for (int i = 0; overflows && i < WANTED_REFUSALS && settling_allows_refusal(settling); i++) {
-        settling_note_refusal(settling);
+        flush_policy_note_overflow(policy);
+    for (int i = 0; overflows && i < WANTED_REFUSALS && flush_policy_allows_refusal(policy); i++) {
+        flush_policy_note_refusal(policy);
         cost->refusals++;
     }
-    settling_end_period(settling, peak, CAPACITY);
-    if (settling->is_flush_due) {
-        settling_note_flush(settling);
+    flush_policy_end_period(policy, peak, CAPACITY);
+    if (policy->is_flush_due) {
+        flush_policy_note_flush(policy);
         cost->flushes++;
     }
 }
@@ -28,13 +28,13 @@ static void pass(struct settling *settling, uint64_t peak, bool overflows, struc
 TEST(a_job_that_never_fits_soon_pays_nothing)
 {
     for (uint64_t peak = CAPACITY - 100; peak < 2 * CAPACITY; peak += 300) {
-        struct settling settling = {0};
+        struct flush_policy policy = {0};
         struct cost first = {0};
         struct cost later = {0};
         for (int period = 0; period < 3; period++)
-            pass(&settling, peak, true, &first);
+            pass(&policy, peak, true, &first);
         for (int period = 0; period < 1000; period++)
-            pass(&settling, peak, false, &later);
+            pass(&policy, peak, false, &later);
         assert_in_range(first.refusals, 1, 8);
         assert_in_range(first.flushes, 1, 2);
         assert_int_equal(later.refusals + later.flushes, 0);
@@ -43,26 +43,26 @@ TEST(a_job_that_never_fits_soon_pays_nothing)
 
 TEST(when_the_need_falls_the_cache_is_flushed_once)
 {
-    struct settling settling = {0};
+    struct flush_policy policy = {0};
     struct cost before = {0};
     struct cost after = {0};
     for (int period = 0; period < 20; period++)
-        pass(&settling, 2 * CAPACITY, period < 2, &before);
+        pass(&policy, 2 * CAPACITY, period < 2, &before);
     for (int period = 0; period < 1000; period++)
-        pass(&settling, CAPACITY / 2, false, &after);
+        pass(&policy, CAPACITY / 2, false, &after);
     assert_int_equal(after.flushes, 1);
 }
 
 TEST(a_large_step_that_keeps_coming_is_provided_for)
 {
     for (int every = 2; every < 30; every++) {
-        struct settling settling = {0};
+        struct flush_policy policy = {0};
         struct cost cost = {0};
         bool has_room = false;
         for (int period = 0; period < 2000; period++) {
             bool is_large = period % every == 0;
             unsigned flushes = cost.flushes;
-            pass(&settling, is_large ? 2 * CAPACITY : CAPACITY / 2, is_large && !has_room, &cost);
+            pass(&policy, is_large ? 2 * CAPACITY : CAPACITY / 2, is_large && !has_room, &cost);
             has_room = (has_room || is_large) && cost.flushes == flushes;
         }
         assert_in_range(cost.flushes, 1, 5);

@@ -7,7 +7,7 @@
 #define LIMIT (1000 * MIB)
 #define WEIGHTS (200 * MIB)
 
-static struct plan plan;
+static struct offload_policy policy;
 
 struct outcome {
     uint64_t offloaded;
@@ -17,46 +17,48 @@ struct outcome {
 static struct outcome step(uint64_t tensor_bytes, uint64_t weights)
 {
     struct outcome outcome = {0, -1};
-    plan.away = 0;
+    policy.offloaded = 0;
     for (int save = 0; save < 100; save++) {
         uint64_t saved = (uint64_t)(save + 1) * tensor_bytes;
-        plan_observe(&plan, (struct usage){.used = weights + saved - plan.away}, LIMIT);
-        plan_save(&plan, tensor_bytes, save == 0);
-        while (plan_wants_more(&plan, true) && plan.away + tensor_bytes < saved) {
+        offload_policy_observe(&policy, (struct usage){.used = weights + saved - policy.offloaded},
+                               LIMIT);
+        offload_policy_save(&policy, tensor_bytes, save == 0);
+        while (offload_policy_wants_more(&policy, true) &&
+               policy.offloaded + tensor_bytes < saved) {
             outcome.began_at = outcome.began_at < 0 ? save : outcome.began_at;
-            plan.away += tensor_bytes;
-            plan.used -= tensor_bytes;
+            policy.offloaded += tensor_bytes;
+            policy.used -= tensor_bytes;
         }
-        if (plan_wants_more(&plan, true))
-            plan_ran_out(&plan);
+        if (offload_policy_wants_more(&policy, true))
+            offload_policy_ran_out(&policy);
     }
-    plan.using_saved = true;
-    outcome.offloaded = plan.away;
+    policy.using_saved = true;
+    outcome.offloaded = policy.offloaded;
     return outcome;
 }
 
 TEST(a_step_that_fits_copies_nothing)
 {
-    plan = (struct plan){0};
+    policy = (struct offload_policy){0};
     for (int i = 0; i < 3; i++)
         assert_int_equal(step(7 * MIB, WEIGHTS).offloaded, 0);
-    assert_int_equal(plan_take_shortfall(&plan), 0);
+    assert_int_equal(offload_policy_take_shortfall(&policy), 0);
 }
 
 TEST(the_second_step_starts_early_and_moves_no_more)
 {
-    plan = (struct plan){0};
+    policy = (struct offload_policy){0};
     struct outcome first = step(10 * MIB, WEIGHTS);
     struct outcome second = step(10 * MIB, WEIGHTS);
     assert_in_range(first.offloaded, 200 * MIB, 270 * MIB);
     assert_true(first.began_at > 70 && second.began_at == 1);
     assert_int_equal(second.offloaded, first.offloaded);
-    assert_int_equal(plan_take_shortfall(&plan), 0);
+    assert_int_equal(offload_policy_take_shortfall(&policy), 0);
 }
 
 TEST(it_follows_changing_shapes)
 {
-    plan = (struct plan){0};
+    policy = (struct offload_policy){0};
     step(10 * MIB, WEIGHTS);
     assert_int_equal(step(5 * MIB, WEIGHTS).offloaded, 0);
     struct outcome large = step(20 * MIB, WEIGHTS);
@@ -66,38 +68,40 @@ TEST(it_follows_changing_shapes)
 
 TEST(weights_that_do_not_fit_are_reported)
 {
-    plan = (struct plan){0};
+    policy = (struct offload_policy){0};
     step(10 * MIB, 1300 * MIB);
-    assert_in_range(plan_take_shortfall(&plan), 320 * MIB, 400 * MIB);
+    assert_in_range(offload_policy_take_shortfall(&policy), 320 * MIB, 400 * MIB);
 }
 
 TEST(temporaries_that_keep_passing_the_limit_are_made_room_for)
 {
-    plan = (struct plan){0};
+    policy = (struct offload_policy){0};
     for (int i = 0; i < 3; i++) {
-        plan_observe(&plan, (struct usage){.used = WEIGHTS, .highest = LIMIT + 100 * MIB}, LIMIT);
-        assert_int_equal(plan_take_shortfall(&plan), i < 2 ? 0 : 100 * MIB + LIMIT / 32);
+        offload_policy_observe(
+            &policy, (struct usage){.used = WEIGHTS, .highest = LIMIT + 100 * MIB}, LIMIT);
+        assert_int_equal(offload_policy_take_shortfall(&policy),
+                         i < 2 ? 0 : 100 * MIB + LIMIT / 32);
     }
 }
 
 TEST(what_was_saved_before_the_hooks_moves_no_weights)
 {
-    plan = (struct plan){0};
-    plan_observe(&plan, (struct usage){.used = 2 * LIMIT}, LIMIT);
-    plan_ran_out(&plan);
-    plan_observe(&plan, (struct usage){.used = WEIGHTS}, LIMIT);
-    assert_int_equal(plan_take_shortfall(&plan), 0);
+    policy = (struct offload_policy){0};
+    offload_policy_observe(&policy, (struct usage){.used = 2 * LIMIT}, LIMIT);
+    offload_policy_ran_out(&policy);
+    offload_policy_observe(&policy, (struct usage){.used = WEIGHTS}, LIMIT);
+    assert_int_equal(offload_policy_take_shortfall(&policy), 0);
 }
 
 TEST(step_times_before_and_after)
 {
-    struct steps steps = {0};
+    struct step_timer steps = {0};
     uint64_t now = SECOND;
     start_job((struct job_settings){0});
     for (int i = 0; i < 20; i++) {
         if (i == 9)
-            record_notice(NOTICE_OFFLOADING, 0);
-        steps_note_end(&steps, now += i == 9 ? 70 : i < 9 ? 10 : 13);
+            POST_NOTICE(NOTICE_OFFLOADING, 0);
+        step_timer_note_end(&steps, now += i == 9 ? 70 : i < 9 ? 10 : 13);
     }
     assert_int_equal(job->record.notices[NOTICE_STEP_TIME].figures.value[0], 10);
     assert_int_equal(job->record.notices[NOTICE_STEP_TIME].figures.value[1], 13);

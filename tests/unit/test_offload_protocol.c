@@ -30,11 +30,11 @@ enum { SEEDS = 12 };
 static struct tensor {
     CUdeviceptr address;
     uint64_t bytes, first_word;
-    struct item *item;
+    struct saved_tensor *saved;
     bool held;
 } tensors[LAYERS];
 
-static struct lane *lane;
+static struct offloader *offloader;
 static CUstream compute, side;
 static CUdeviceptr cached[BLOCKS], sums[2];
 static size_t cached_count, blocks_made;
@@ -63,25 +63,25 @@ static void release(struct tensor *tensor)
 
 static void obey(CUstream stream)
 {
-    struct item *item = NULL;
-    for (enum order order; (order = lane_next(lane, stream, &item));) {
+    struct saved_tensor *saved = NULL;
+    for (enum action action; (action = offloader_next(offloader, stream, &saved));) {
         struct tensor *tensor = tensors;
-        CHECK(order != ORDER_FLUSH);
-        while (tensor->item != item)
+        CHECK(action != ACTION_FLUSH);
+        while (tensor->saved != saved)
             tensor++;
-        if (order == ORDER_DROP)
+        if (action == ACTION_FREE)
             release(tensor);
-        else if (order == ORDER_FETCH)
-            OK(lane_fetch(lane, item, tensor->address = allocate()));
+        else if (action == ACTION_COPY_IN)
+            OK(offloader_copy_in(offloader, saved, tensor->address = allocate()));
         else if (!tensor->held)
-            OK(lane_send(lane, item, tensor->address, tensor->bytes, stream));
+            OK(offloader_copy_out(offloader, saved, tensor->address, tensor->bytes, stream));
     }
 }
 
 static void observe(void)
 {
     sim_tick();
-    lane_observe(lane, (struct usage){.used = used, .reserved = used}, false);
+    offloader_observe(offloader, (struct usage){.used = used, .reserved = used}, false);
 }
 
 /* What a job does to hand a tensor from one stream to another. */
@@ -100,7 +100,7 @@ static void forward(void)
         *tensor = (struct tensor){allocate(), BLOCK_BYTES - 8 * random_below(&seed, 20000),
                                   random_next(&seed), NULL, true};
         observe();
-        CHECK((tensor->item = lane_save(lane, tensor->bytes, compute)));
+        CHECK((tensor->saved = offloader_save(offloader, tensor->bytes, compute)));
         obey(compute);
         /* Inputs are saved before the kernel that writes them runs, and it may be on any stream. */
         CUstream writer = random_below(&seed, 3) ? compute : side;
@@ -125,16 +125,16 @@ static uint64_t backward(void)
             CUstream reader = random_below(&seed, 3) ? compute : side;
             hand_over(compute, reader);
             observe();
-            lane_approach(lane, tensor->item);
+            offloader_approach(offloader, tensor->saved);
             obey(reader);
-            OK(lane_use(lane, tensor->item, reader));
+            OK(offloader_use(offloader, tensor->saved, reader));
             OK(sim_add(reader, sums[reader == side], tensor->address, 8));
             OK(sim_add(reader, sums[reader == side], tensor->address + tensor->bytes - 8, 8));
             expected += 2 * tensor->first_word + tensor->bytes / 8 - 1;
             hand_over(reader, compute);
         }
-        lane_forget(lane, tensor->item);
-        tensor->item = NULL;
+        offloader_forget(offloader, tensor->saved);
+        tensor->saved = NULL;
         if (tensor->address)
             release(tensor);
     }
@@ -157,7 +157,7 @@ static void start(const char *pin_limit, uint64_t ram)
     OK(cuStreamCreate(&side, CU_STREAM_NON_BLOCKING));
     OK(cuMemAlloc_v2(&sums[0], 8));
     OK(cuMemAlloc_v2(&sums[1], 8));
-    CHECK((lane = lane_open(mover_for_gpu(0, ALLOCATOR_CACHING))));
+    CHECK((offloader = offloader_open(copy_backend_for_gpu(0, ALLOCATOR_CACHING))));
 }
 
 static void train(void)
@@ -195,17 +195,17 @@ static void with_ample_pinned_memory(void)
 {
     start("4096", 64 * GIB);
     train();
-    struct lane_figures figures = lane_figures(lane);
-    CHECK(figures.most_away > LAYERS * BLOCK_BYTES / 2 &&
-          figures.sent < STEPS * LAYERS * BLOCK_BYTES);
-    CHECK(record_total(TOTAL_WRITTEN) == 0);
+    struct offloader_stats stats = offloader_stats(offloader);
+    CHECK(stats.peak_offloaded > LAYERS * BLOCK_BYTES / 2 &&
+          stats.sent < STEPS * LAYERS * BLOCK_BYTES);
+    CHECK(stats_total(TOTAL_WRITTEN) == 0);
 }
 
 static void through_a_small_ring(void)
 {
     start("2", 64 * GIB);
     train();
-    CHECK(sim_pinned_bytes() == 2 * MIB && record_total(TOTAL_WRITTEN) == 0);
+    CHECK(sim_pinned_bytes() == 2 * MIB && stats_total(TOTAL_WRITTEN) == 0);
 }
 
 static void on_to_the_disk(void)
@@ -213,14 +213,14 @@ static void on_to_the_disk(void)
     start("2", 64 * GIB);
     forward();
     for (size_t i = 0; i < LAYERS; i++) { /* a forward that no backward follows */
-        lane_forget(lane, tensors[i].item);
-        tensors[i].item = NULL;
+        offloader_forget(offloader, tensors[i].saved);
+        tensors[i].saved = NULL;
         if (tensors[i].address)
             release(&tensors[i]);
     }
     job->settings.ram = MIB;
     train();
-    CHECK(record_total(TOTAL_READ) > LAYERS * BLOCK_BYTES);
+    CHECK(stats_total(TOTAL_READ) > LAYERS * BLOCK_BYTES);
 }
 
 /* As a pipeline takes its micro-batches. */
@@ -240,7 +240,7 @@ static void first_saved_is_first_used(void)
 
 static void press(CUstream stream)
 {
-    lane_observe(lane, (struct usage){.used = 2 * BUDGET, .reserved = 2 * BUDGET}, true);
+    offloader_observe(offloader, (struct usage){.used = 2 * BUDGET, .reserved = 2 * BUDGET}, true);
     obey(stream);
 }
 
@@ -253,11 +253,11 @@ static void beside_a_graph_capture(void)
     for (size_t i = 0; i < 2; i++) {
         tensors[i] = (struct tensor){.address = allocate(), .bytes = BLOCK_BYTES};
         observe();
-        tensors[i].item = lane_save(lane, BLOCK_BYTES, NULL);
+        tensors[i].saved = offloader_save(offloader, BLOCK_BYTES, NULL);
     }
     OK(cuStreamBeginCapture(blocking));
     press(NULL); /* the legacy stream must not be touched now */
-    OK(lane_use(lane, tensors[0].item, blocking));
+    OK(offloader_use(offloader, tensors[0].saved, blocking));
     OK(cuStreamEndCapture(blocking, &graph));
     press(NULL);
     CHECK(tensors[0].address && !tensors[1].address);

@@ -62,7 +62,7 @@ static void *churn(void *argument)
             long fd = SYS(SYS_memfd_create, "sink", 0);
             pager_hold(block->words, 64 * KIB, false);
             CHECK(SYS(SYS_write, fd, block->words, 64 * KIB) == 64 * KIB);
-            pager_release(block->words, 64 * KIB);
+            pager_unhold(block->words, 64 * KIB);
             SYS(SYS_close, fd);
         }
     }
@@ -83,7 +83,7 @@ static void churn_on(enum fault_choice faults)
             CHECK(pthread_create(&threads[i], NULL, churn, (void *)(i + 1)) == 0);
         for (size_t i = 0; i < THREADS; i++)
             pthread_join(threads[i], NULL);
-        CHECK(record_total(TOTAL_READ) > 0);
+        CHECK(stats_total(TOTAL_READ) > 0);
         _exit(0);
     }
     int status = -1;

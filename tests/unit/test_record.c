@@ -21,10 +21,10 @@ static struct entry any_entry(uint64_t *seed, uint64_t time)
     static const char *const texts[] = {NULL, "a.py", "\033[2J</script>", "\xff\xc3", "%s%n", "é"};
     struct entry entry = {.type = (enum entry_type)(1 + random_below(seed, ENTRY_TYPES - 1)),
                           .time = time};
-    for (size_t i = 0; i < MOST_ENTRY_NUMBERS; i++)
+    for (size_t i = 0; i < MAX_ENTRY_NUMBERS; i++)
         entry.numbers[i] =
             i < 2 && random_below(seed, 4) ? random_below(seed, 3) : any_number(seed);
-    for (size_t i = random_below(seed, MOST_ENTRY_TEXTS + 1); i-- > 0;)
+    for (size_t i = random_below(seed, MAX_ENTRY_TEXTS + 1); i-- > 0;)
         entry.texts[i] = texts[random_below(seed, COUNT_OF(texts))];
     return entry;
 }
@@ -40,7 +40,7 @@ static void expect_next(const struct entry *entry, void *context)
     assert_int_equal(entry->type, wanted.type);
     assert_int_equal(entry->time, wanted.time);
     assert_memory_equal(entry->numbers, wanted.numbers, sizeof wanted.numbers);
-    for (size_t i = 0; i < MOST_ENTRY_TEXTS; i++)
+    for (size_t i = 0; i < MAX_ENTRY_TEXTS; i++)
         assert_string_equal(entry->texts[i] ? entry->texts[i] : "",
                             wanted.texts[i] ? wanted.texts[i] : "");
 }
@@ -81,7 +81,7 @@ TEST(entries_come_back_as_written)
     static char bytes[MIB];
     uint64_t count = 0;
     size_t length = write_record(5000, 5000, bytes, sizeof bytes);
-    assert_true(length > 3 * MOST_FRAME_BYTES);
+    assert_true(length > 3 * MAX_FRAME_BYTES);
     assert_int_equal(read_back(bytes, length, &count).state, RECORD_WHOLE);
     assert_int_equal(count, 5000);
 }
@@ -121,7 +121,7 @@ TEST(what_a_later_release_adds_is_passed_over)
 
 TEST(nonsense_in_sound_frames_is_reported_safely)
 {
-    static uint8_t bytes[MOST_FRAME_BYTES];
+    static uint8_t bytes[MAX_FRAME_BYTES];
     for (uint64_t round = 0, seed = 2; round < 60; round++) {
         size_t length = 0;
         uint64_t clock = 0;

@@ -44,45 +44,45 @@ static uint64_t record_bytes;
 static void take(const struct entry *entry)
 {
     static uint64_t clock;
-    uint8_t encoded[MOST_ENTRY_BYTES];
+    uint8_t encoded[MAX_ENTRY_BYTES];
     record_bytes += entry_encode(entry, &clock, encoded);
     profile_take(entry, profile);
 }
 
-static void post(enum journal_type type, uint64_t address, uint64_t value, uint64_t line)
+static void post(enum ring_event_type type, uint64_t address, uint64_t value, uint64_t line)
 {
     static uint16_t origins[LAYERS + 2];
     if (line && !origins[line])
-        origins[line] = journal_name_origin(
-            &job->journal, &(struct origin_facts){.position = line,
-                                                  .phase = PHASE_FORWARD,
-                                                  .texts[ORIGIN_FILE] = "train.py"});
-    tracker_take(&(struct journal_event){.type = (uint8_t)type,
-                                         .pid = PID,
-                                         .address = address,
-                                         .value = value,
-                                         .origin = origins[line]});
+        origins[line] = event_ring_name_origin(
+            &job->event_ring, &(struct origin_facts){.position = line,
+                                                     .phase = PHASE_FORWARD,
+                                                     .texts[ORIGIN_FILE] = "train.py"});
+    tracker_take(&(struct ring_event){.type = (uint8_t)type,
+                                      .pid = PID,
+                                      .address = address,
+                                      .value = value,
+                                      .origin = origins[line]});
 }
 
 static void train_one_step(uint64_t step, uint64_t layer_bytes)
 {
-    post(JOURNAL_PHASE, 0, PHASE_FORWARD, 0);
+    post(EVENT_PHASE, 0, PHASE_FORWARD, 0);
     for (uint64_t layer = 1; layer <= LAYERS; layer++)
-        post(JOURNAL_PAGED, layer, layer_bytes, layer);
+        post(EVENT_PAGED, layer, layer_bytes, layer);
     if (step % LEAK_EVERY == 0)
-        post(JOURNAL_PAGED, 1000 + step, LEAKED_BYTES, LAYERS + 1);
-    watch.now += STEP_TIME / 2;
-    post(JOURNAL_PHASE, 0, PHASE_BACKWARD, 0);
+        post(EVENT_PAGED, 1000 + step, LEAKED_BYTES, LAYERS + 1);
+    recorder.now += STEP_TIME / 2;
+    post(EVENT_PHASE, 0, PHASE_BACKWARD, 0);
     for (uint64_t layer = 1; layer <= LAYERS; layer++)
-        post(JOURNAL_FREED, layer, 0, 0);
-    watch.now += STEP_TIME / 2;
-    post(JOURNAL_STEP, 0, 0, 0);
+        post(EVENT_FREED, layer, 0, 0);
+    recorder.now += STEP_TIME / 2;
+    post(EVENT_STEP, 0, 0, 0);
 }
 
 static void output_all(bool is_last)
 {
-    sampler_output(is_last);
-    tallies_output(is_last);
+    usage_sampler_output(is_last);
+    origin_stats_output(is_last);
     peaks_output(is_last);
 }
 
@@ -97,7 +97,7 @@ TEST(a_week_stays_small_and_loses_neither_its_peak_nor_its_leak)
     for (uint64_t step = 0; step < steps; step++) {
         train_one_step(step, step == odd_step ? odd_bytes : 10 * MIB);
         output_all(false);
-        before_last_day = watch.now <= 6 * DAY ? record_bytes : before_last_day;
+        before_last_day = recorder.now <= 6 * DAY ? record_bytes : before_last_day;
     }
     output_all(true);
     assert_in_range(record_bytes, MIB, 16 * MIB); /* every allocation alone would take 25 */

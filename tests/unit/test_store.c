@@ -27,10 +27,10 @@ static uint64_t write_all(uint64_t seed, unsigned zero_percent)
 {
     for (size_t piece = 0; piece < PIECES; piece++)
         fill_piece(piece, &seed, zero_percent);
-    uint64_t before = record_total(TOTAL_WRITTEN);
+    uint64_t before = stats_total(TOTAL_WRITTEN);
     store_release(pieces, PIECES);
     assert_int_equal(store_write(pieces, PIECES, data, scratch), 0);
-    return record_total(TOTAL_WRITTEN) - before;
+    return stats_total(TOTAL_WRITTEN) - before;
 }
 
 static bool reads_back(void)
@@ -41,7 +41,7 @@ static bool reads_back(void)
 
 static int spill_fd(void)
 {
-    return spill_space_file(pieces[0].place)->descriptor.number;
+    return spill_space_file(pieces[0].extent)->descriptor.number;
 }
 
 TEST(packs_only_where_it_pays)
@@ -91,9 +91,9 @@ TEST(a_flipped_bit_is_reported)
         (void)snprintf(path, sizeof path, "/proc/self/fd/%d", spill_fd());
         int fd = open(path, O_RDWR);
         /* Alternately in the first word and, if the piece is packed, in its bitmap. */
-        struct place place = pieces[random_below(&seed, PIECES)].place;
-        off_t offset = (off_t)place.sector * SECTOR_BYTES;
-        offset += zero_percent % 2 ? (off_t)place.sectors * SECTOR_BYTES - PIECE_BITMAP_BYTES : 0;
+        struct extent extent = pieces[random_below(&seed, PIECES)].extent;
+        off_t offset = (off_t)extent.sector * SECTOR_BYTES;
+        offset += zero_percent % 2 ? (off_t)extent.sectors * SECTOR_BYTES - PIECE_BITMAP_BYTES : 0;
         char byte = 0;
         assert_int_equal(pread(fd, &byte, 1, offset), 1);
         byte ^= 0x10;
@@ -122,7 +122,7 @@ TEST(a_child_keeps_its_data_until_it_ends)
     int go[2];
     assert_int_equal(pipe(go), 0);
     write_all(7, 0);
-    uint32_t lent_sector = pieces[0].place.sector;
+    uint32_t lent_sector = pieces[0].extent.sector;
     spill_space_before_fork();
     pid_t child = fork();
     spill_space_after_fork(child == 0);
@@ -134,7 +134,7 @@ TEST(a_child_keeps_its_data_until_it_ends)
     write_all(8, 0);
     spill_space_trim();
     write_all(9, 0);
-    assert_int_not_equal(pieces[0].place.sector, lent_sector);
+    assert_int_not_equal(pieces[0].extent.sector, lent_sector);
 
     int status = -1;
     assert_int_equal(write(go[1], "", 1), 1);
@@ -142,7 +142,7 @@ TEST(a_child_keeps_its_data_until_it_ends)
     assert_int_equal(status, 0);
     spill_space_trim();
     write_all(10, 0);
-    assert_int_equal(pieces[0].place.sector, lent_sector);
+    assert_int_equal(pieces[0].extent.sector, lent_sector);
 }
 
 int main(void)

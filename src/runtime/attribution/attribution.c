@@ -23,65 +23,65 @@ static THREAD_LOCAL struct {
     bool named, runs_backward;
 } thread;
 
-static void post(struct journal_event event)
+static void post(struct ring_event event)
 {
     event.time = sys_now();
     event.pid = pid;
-    journal_post(&job->journal, event);
+    event_ring_post(&job->event_ring, event);
 }
 
-void note(enum journal_type type, unsigned place, uint64_t address, uint64_t value)
+void post_event(enum ring_event_type type, unsigned place, uint64_t address, uint64_t value)
 {
     if (pid)
-        post((struct journal_event){
+        post((struct ring_event){
             .type = (uint8_t)type, .place = (uint8_t)place, .address = address, .value = value});
 }
 
-void notes_begin(void)
+void attribution_begin(void)
 {
     pid = (int)SYS(SYS_getpid);
-    note(JOURNAL_JOINED, PLACE_RAM, 0, 0);
+    post_event(EVENT_JOINED, PLACE_RAM, 0, 0);
 }
 
-void notes_after_fork_in_child(uint64_t inherited_bytes)
+void attribution_after_fork_in_child(uint64_t inherited_bytes)
 {
     pid = (int)SYS(SYS_getpid);
     if (phases.steps || phases.now || phases.pending_count)
         memset(&phases, 0, sizeof phases);
     phase_now = PHASE_OTHER;
     atomic_flag_clear(&judging);
-    interpreter_after_fork_in_child();
+    python_frames_after_fork_in_child();
     origins_after_fork_in_child();
-    note(JOURNAL_JOINED, PLACE_RAM, 0, inherited_bytes);
+    post_event(EVENT_JOINED, PLACE_RAM, 0, inherited_bytes);
 }
 
-void notes_follow_torch(bool (*is_grad_enabled)(void))
+void attribution_follow_torch(bool (*is_grad_enabled)(void))
 {
     is_grad_enabled();
     thread.uses_torch = true;
     grad_is_enabled = is_grad_enabled;
-    note(JOURNAL_PHASE, PLACE_RAM, 0, phase_now);
+    post_event(EVENT_PHASE, PLACE_RAM, 0, phase_now);
 }
 
-static void judge(enum activity activity, uint64_t entry, bool with_grad)
+static void judge(enum activity activity, uint64_t call_path, bool with_grad)
 {
     if (atomic_flag_test_and_set(&judging))
         return;
-    phases_see(&phases, activity, entry, with_grad);
+    phases_see(&phases, activity, call_path, with_grad);
     if (phases.now != phase_now) {
         phase_now = phases.now;
-        note(JOURNAL_PHASE, PLACE_RAM, 0, phases.now);
+        post_event(EVENT_PHASE, PLACE_RAM, 0, phases.now);
     }
     atomic_flag_clear(&judging);
 }
 
-void note_step_end(void)
+void post_step_end(void)
 {
     while (atomic_flag_test_and_set(&judging))
         SYS(SYS_sched_yield);
     phases_end_step(&phases);
     phase_now = phases.now;
-    note(JOURNAL_STEP, PLACE_RAM, 0, 0);
+    post_event(EVENT_STEP, PLACE_RAM, 0, 0);
     atomic_flag_clear(&judging);
 }
 
@@ -101,7 +101,7 @@ static bool runs_backward(bool makes_tensor_without_python)
 static uint16_t find_origin(bool is_tensor, const void *const *frame)
 {
     struct python_frame innermost;
-    if (!interpreter_enter(&innermost))
+    if (!python_frames_enter(&innermost))
         return origin_in_native_code(frame, phase_now);
     struct stack stack = stack_read(innermost);
     bool with_grad = true;
@@ -111,27 +111,27 @@ static uint16_t find_origin(bool is_tensor, const void *const *frame)
         thread.uses_torch |= stack.activity == DOING_MODULE_CALL;
         with_grad = !thread.uses_torch || grad_is_enabled();
         if (thread.uses_torch || stack.activity)
-            judge(stack.activity, stack.entry, with_grad);
+            judge(stack.activity, stack.call_path, with_grad);
     }
     enum phase phase = stack.activity >= DOING_MODULE_SETUP ? PHASE_OTHER : phase_now;
     uint16_t origin = innermost.address ? origin_in_python(&stack, phase, with_grad)
                                         : origin_in_native_code(frame, phase);
-    interpreter_leave();
+    python_frames_leave();
     return origin;
 }
 
-void note_allocation(enum journal_type type, unsigned place, uintptr_t address, uint64_t bytes,
-                     const void *const *frame)
+void post_allocation_event(enum ring_event_type type, unsigned place, uintptr_t address,
+                           uint64_t bytes, const void *const *frame)
 {
     if (!pid || thread.busy)
         return;
     int saved_errno = errno;
     thread.busy = true;
-    post((struct journal_event){.type = (uint8_t)type,
-                                .place = (uint8_t)place,
-                                .address = address,
-                                .value = bytes,
-                                .origin = find_origin(type == JOURNAL_TENSOR, frame)});
+    post((struct ring_event){.type = (uint8_t)type,
+                             .place = (uint8_t)place,
+                             .address = address,
+                             .value = bytes,
+                             .origin = find_origin(type == EVENT_TENSOR, frame)});
     thread.busy = false;
     errno = saved_errno;
 }

@@ -7,21 +7,21 @@
 #include "job/event_ring.h"
 
 /* Smaller blocks are not followed one by one. */
-enum { LEAST_NOTED_BYTES = 64 * 1024 };
+enum { MIN_TRACKED_BYTES = 64 * 1024 };
 
 /* Where the calling function's return address lies. */
 #define OWN_FRAME ((const void *const *)__builtin_dwarf_cfa() - 1)
 
-void notes_begin(void);
-void notes_after_fork_in_child(uint64_t inherited_bytes);
+void attribution_begin(void);
+void attribution_after_fork_in_child(uint64_t inherited_bytes);
 
 /* `type` is one of the first three. `frame` is the allocator's OWN_FRAME, or NULL. */
-void note_allocation(enum journal_type type, unsigned place, uintptr_t address, uint64_t bytes,
-                     const void *const *frame);
+void post_allocation_event(enum ring_event_type type, unsigned place, uintptr_t address,
+                           uint64_t bytes, const void *const *frame);
 
 /* Any other event. */
-void note(enum journal_type type, unsigned place, uint64_t address, uint64_t value);
+void post_event(enum ring_event_type type, unsigned place, uint64_t address, uint64_t value);
 
 /* PyTorch has been imported, on this thread. `is_grad_enabled` answers for the calling thread. */
-void notes_follow_torch(bool (*is_grad_enabled)(void));
-void note_step_end(void);
+void attribution_follow_torch(bool (*is_grad_enabled)(void));
+void post_step_end(void);

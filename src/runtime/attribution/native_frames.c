@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Generated code would otherwise have us read the list of mappings without end. */
-enum { MOST_SEARCHES = 512, MOST_FORWARDER_WORDS = 6 };
+enum { MAX_SEARCHES = 512, MAX_FORWARDER_WORDS = 6 };
 
 struct search {
     const void *const *addresses;
@@ -32,7 +32,7 @@ static void search_line(const char *line, void *context)
         search->found = i;
         if (search->facts) {
             char *library = search->facts->texts[ORIGIN_LIBRARY];
-            *stpncpy(library, mapping.path, LONGEST_ORIGIN_TEXT - 1) = '\0';
+            *stpncpy(library, mapping.path, MAX_ORIGIN_TEXT - 1) = '\0';
             search->facts->position = address - search->base;
         }
     }
@@ -44,7 +44,7 @@ static void search_mappings(struct search *search)
     static struct descriptor maps;
     static unsigned searches;
     search->found = search->count;
-    if (searches == MOST_SEARCHES || procfs_open(&maps, "/proc/self/maps") != 0)
+    if (searches == MAX_SEARCHES || procfs_open(&maps, "/proc/self/maps") != 0)
         return;
     searches++;
     procfs_each_line_through(&maps, buffer, sizeof buffer, search_line, search);
@@ -61,7 +61,7 @@ unsigned native_words_to_caller(const void *const *frame, const struct origin_fa
     const char *library = facts->texts[ORIGIN_LIBRARY];
     if (!strstr(library, "/libstdc++") && !strstr(library, "/libc++"))
         return 0;
-    struct search search = {.addresses = frame + 1, .count = MOST_FORWARDER_WORDS};
+    struct search search = {.addresses = frame + 1, .count = MAX_FORWARDER_WORDS};
     search_mappings(&search);
     return search.found < search.count ? search.found + 1 : 0;
 }

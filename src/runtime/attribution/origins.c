@@ -42,19 +42,19 @@ static void describe_python(const struct stack *stack)
 {
     const struct source_line *line = stack->user.file ? &stack->user : &stack->inside;
     if (line->file) {
-        string_copy(line->file, facts.texts[ORIGIN_FILE], LONGEST_ORIGIN_TEXT);
-        string_copy(line->function, facts.texts[ORIGIN_FUNCTION], LONGEST_ORIGIN_TEXT);
+        string_copy(line->file, facts.texts[ORIGIN_FILE], MAX_ORIGIN_TEXT);
+        string_copy(line->function, facts.texts[ORIGIN_FUNCTION], MAX_ORIGIN_TEXT);
         facts.position = (uint64_t)line->line;
     }
     if (stack->user.file && stack->inside.file) {
         char *inside = facts.texts[ORIGIN_INSIDE];
-        string_copy(stack->inside.file, inside, LONGEST_ORIGIN_TEXT - 12);
+        string_copy(stack->inside.file, inside, MAX_ORIGIN_TEXT - 12);
         (void)snprintf(inside + strlen(inside), 12, ":%d", stack->inside.line);
     }
     if (stack->module) {
         const void *type = object_type(stack->module);
-        *stpncpy(facts.texts[ORIGIN_CLASS], type_name(type), LONGEST_ORIGIN_TEXT - 1) = '\0';
-        modules_path(stack->module, type, facts.texts[ORIGIN_MODULE], LONGEST_ORIGIN_TEXT);
+        *stpncpy(facts.texts[ORIGIN_CLASS], type_name(type), MAX_ORIGIN_TEXT - 1) = '\0';
+        modules_path(stack->module, type, facts.texts[ORIGIN_MODULE], MAX_ORIGIN_TEXT);
         facts.instance = *facts.texts[ORIGIN_MODULE] ? 0 : (uintptr_t)stack->module;
     }
 }
@@ -81,7 +81,7 @@ uint16_t origin_in_python(const struct stack *stack, enum phase phase, bool with
     if (!begin_describing(phase, flags))
         return ORIGIN_UNKNOWN;
     describe_python(stack);
-    return (uint16_t)finish_describing(question, journal_name_origin(&job->journal, &facts));
+    return (uint16_t)finish_describing(question, event_ring_name_origin(&job->event_ring, &facts));
 }
 
 /* An origin; or FORWARDS plus the words to the return address that has one. */
@@ -96,8 +96,8 @@ static uint32_t look_up_native(const void *const *frame, enum phase phase, bool 
     if (frame)
         native_describe(*frame, &facts);
     unsigned words = frame && may_forward ? native_words_to_caller(frame, &facts) : 0;
-    return finish_describing(question,
-                             words ? FORWARDS + words : journal_name_origin(&job->journal, &facts));
+    return finish_describing(question, words ? FORWARDS + words
+                                             : event_ring_name_origin(&job->event_ring, &facts));
 }
 
 uint16_t origin_in_native_code(const void *const *frame, enum phase phase)

@@ -10,21 +10,21 @@
 #include "job/event_ring.h"
 #include "runtime/attribution/stack.h"
 
-enum { KNOWN_ENTRIES = 256, MOST_PENDING = 16 };
+enum { KNOWN_PATHS = 256, MAX_PENDING = 16 };
 
 /* All zeros is a process that has done nothing. */
 struct phases {
     enum phase now;
     uint64_t steps;
-    uint64_t entry; /* of the pass that is under way, with whether it has gradients */
-    struct known_entry {
-        uint64_t entry, last_step;
+    uint64_t call_path; /* of the pass that is under way, with whether it has gradients */
+    struct known_path {
+        uint64_t call_path, last_step;
         unsigned steps_in_a_row;
         bool trains;
-    } known[KNOWN_ENTRIES];
-    uint64_t pending[MOST_PENDING]; /* entries that a backward pass would show to be training */
+    } known[KNOWN_PATHS];
+    uint64_t pending[MAX_PENDING]; /* entries that a backward pass would show to be training */
     unsigned pending_count;
 };
 
-void phases_see(struct phases *phases, enum activity activity, uint64_t entry, bool with_grad);
+void phases_see(struct phases *phases, enum activity activity, uint64_t call_path, bool with_grad);
 void phases_end_step(struct phases *phases);

@@ -16,7 +16,7 @@ enum {
     SHORT_SEARCH = 64,
     LONG_SEARCH = 512,
     NOWHERE = -1,
-    MOST_SHIMS = 8,
+    MAX_SHIMS = 8,
 };
 
 /* Offsets in bytes. */
@@ -148,7 +148,7 @@ static bool find_layout(const int pipe[2], const struct frame_sample *sample, st
 #define FIND(member, name)                                                                         \
     (python.member = (__typeof__(python.member))libc_dlsym()(RTLD_DEFAULT, name))
 
-bool interpreter_learn(const struct frame_sample *sample)
+bool python_frames_learn(const struct frame_sample *sample)
 {
     int pipe[2];
     if (readable || !FIND(thread_state, "PyGILState_GetThisThreadState") ||
@@ -168,14 +168,14 @@ bool interpreter_learn(const struct frame_sample *sample)
 }
 
 /* A reader counts itself before it looks at `readable`, so one of the two sees the other. */
-void interpreter_stop(void)
+void python_frames_stop(void)
 {
     readable = false;
     for (int waited = 0; readers && waited < 1000; waited++)
         sys_sleep(MILLISECOND);
 }
 
-void interpreter_after_fork_in_child(void)
+void python_frames_after_fork_in_child(void)
 {
     readers = 0;
 }
@@ -184,7 +184,7 @@ void interpreter_after_fork_in_child(void)
 static void go_to(struct python_frame *frame, const char *address)
 {
     *frame = (struct python_frame){0};
-    for (int shims = 0; address && shims < MOST_SHIMS; shims++) {
+    for (int shims = 0; address && shims < MAX_SHIMS; shims++) {
         const char *code = pointer_at(address + layout.code);
         if (code && (uintptr_t)object_type(code) == code_type) {
             uintptr_t word = word_at(address + layout.instruction);
@@ -203,7 +203,7 @@ static void go_to(struct python_frame *frame, const char *address)
     }
 }
 
-bool interpreter_enter(struct python_frame *innermost)
+bool python_frames_enter(struct python_frame *innermost)
 {
     if (!readable)
         return false;
@@ -220,7 +220,7 @@ bool interpreter_enter(struct python_frame *innermost)
     return true;
 }
 
-void interpreter_leave(void)
+void python_frames_leave(void)
 {
     readers--;
 }

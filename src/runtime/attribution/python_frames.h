@@ -20,11 +20,11 @@ struct frame_sample {
 };
 
 /* Frames can be read once two samples have given the same layout; true from then on. */
-bool interpreter_learn(const struct frame_sample *sample);
+bool python_frames_learn(const struct frame_sample *sample);
 
 /* Before the interpreter frees other threads' frames. Waits for those that are reading. */
-void interpreter_stop(void);
-void interpreter_after_fork_in_child(void);
+void python_frames_stop(void);
+void python_frames_after_fork_in_child(void);
 
 struct python_frame {
     const char *address, *code; /* `address` is NULL past the outermost */
@@ -32,9 +32,9 @@ struct python_frame {
     int instruction;
 };
 
-/* False if frames cannot be read. Otherwise the calls below are valid until interpreter_leave. */
-bool interpreter_enter(struct python_frame *innermost);
-void interpreter_leave(void);
+/* False if frames cannot be read. Otherwise the calls below are valid until python_frames_leave. */
+bool python_frames_enter(struct python_frame *innermost);
+void python_frames_leave(void);
 
 void frame_go_to_caller(struct python_frame *frame);
 int frame_line(const struct python_frame *frame);

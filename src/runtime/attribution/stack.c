@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MOST_FRAMES = 256, ROLE_BITS = 4, MOST_LINES = (1 << (MEMO_ANSWER_BITS - ROLE_BITS)) - 1 };
+enum { MAX_FRAMES = 256, ROLE_BITS = 4, MAX_LINES = (1 << (MEMO_ANSWER_BITS - ROLE_BITS)) - 1 };
 
 /* Beside these, a frame's role can be an activity. */
 enum { ROLE_USER = DOING_BATCHING + 1, ROLE_PACKAGE, ROLE_CLOSURE, ROLE_USERS_CLOSURE };
@@ -26,7 +26,7 @@ static const struct {
     {"utils/data/", NULL, DOING_BATCHING},
 };
 
-static char folders[KNOWN_FOLDERS][LONGEST_ORIGIN_TEXT];
+static char folders[KNOWN_FOLDERS][MAX_ORIGIN_TEXT];
 static const void *_Atomic module_call;
 static atomic_uint knowledge; /* changes with the two above, and so outdates the memo */
 static struct memo roles;
@@ -62,7 +62,7 @@ static unsigned role_in_torch(const char *file, const char *function)
 
 static unsigned find_role(const struct python_frame *frame)
 {
-    char file[LONGEST_ORIGIN_TEXT];
+    char file[MAX_ORIGIN_TEXT];
     char function[64];
     if (frame->code == module_call)
         return DOING_MODULE_CALL;
@@ -92,7 +92,7 @@ static uint32_t role_and_line(const struct python_frame *frame, uint64_t salt)
                  (uintptr_t)frame->name ^ (uint64_t)frame->instruction << 44 ^ salt);
     uint32_t answer;
     if (!memo_recall(&roles, question, &answer)) {
-        answer = (uint32_t)min_u64((uint64_t)frame_line(frame), MOST_LINES) << ROLE_BITS |
+        answer = (uint32_t)min_u64((uint64_t)frame_line(frame), MAX_LINES) << ROLE_BITS |
                  find_role(frame);
         memo_keep(&roles, question, answer);
     }
@@ -104,7 +104,7 @@ struct stack stack_read(struct python_frame frame)
     struct stack stack = {0};
     bool in_closure = false;
     uint64_t salt = knowledge;
-    for (int depth = 0; frame.address && depth < MOST_FRAMES; depth++, frame_go_to_caller(&frame)) {
+    for (int depth = 0; frame.address && depth < MAX_FRAMES; depth++, frame_go_to_caller(&frame)) {
         uint32_t answer = role_and_line(&frame, salt);
         unsigned role = answer & ((1 << ROLE_BITS) - 1);
         struct source_line here = {frame.file, frame.name, (int)(answer >> ROLE_BITS)};
@@ -113,11 +113,11 @@ struct stack stack_read(struct python_frame frame)
             bool is_users = role == ROLE_USER || role == ROLE_USERS_CLOSURE;
             if (!stack.user.file && (is_users || !stack.inside.file))
                 *(is_users ? &stack.user : &stack.inside) = here;
-            stack.entry =
-                hash_mix(stack.entry, (uintptr_t)frame.code + ((uint64_t)here.line << 44));
+            stack.call_path =
+                hash_mix(stack.call_path, (uintptr_t)frame.code + ((uint64_t)here.line << 44));
         } else if (role == DOING_MODULE_CALL) {
             stack.module = stack.module ? stack.module : frame_first_argument(&frame);
-            stack.entry = 0;
+            stack.call_path = 0;
         }
         /* Recomputing in backward calls modules, and so do a data set's transforms. */
         bool prevails = role == DOING_BACKWARD || role == DOING_BATCHING;

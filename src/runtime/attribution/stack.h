@@ -24,7 +24,7 @@ struct stack {
     const void *module;        /* the innermost that is being called */
     struct source_line user;   /* the innermost in the user's own files */
     struct source_line inside; /* the innermost in a package that this has called, not PyTorch */
-    uint64_t entry;            /* a hash of the lines that led to the outermost module */
+    uint64_t call_path;        /* a hash of the lines that led to the outermost module */
 };
 
 enum known_folder { FOLDER_STANDARD, FOLDER_OVERSPILL, FOLDER_TORCH, KNOWN_FOLDERS };

@@ -20,11 +20,11 @@ static struct postponed *postponed;
 
 static void postpone(const struct allocation *allocation)
 {
-    struct postponed *entry = malloc(sizeof *entry);
-    CHECK(entry);
+    struct postponed *node = malloc(sizeof *node);
+    CHECK(node);
     pthread_mutex_lock(&lock);
-    *entry = (struct postponed){*allocation, postponed};
-    postponed = entry;
+    *node = (struct postponed){*allocation, postponed};
+    postponed = node;
     pthread_mutex_unlock(&lock);
 }
 
@@ -35,12 +35,12 @@ static bool take_postponed(CUcontext context, struct allocation *allocation)
     struct postponed **link = &postponed;
     while (*link && context && (*link)->allocation.context != context)
         link = &(*link)->next;
-    struct postponed *entry = *link;
-    bool found = entry != NULL;
+    struct postponed *node = *link;
+    bool found = node != NULL;
     if (found) {
-        *allocation = entry->allocation;
-        *link = entry->next;
-        free(entry);
+        *allocation = node->allocation;
+        *link = node->next;
+        free(node);
     }
     pthread_mutex_unlock(&lock);
     return found;
@@ -59,7 +59,7 @@ static CUresult settle(const struct allocation *allocation, CUresult result)
 /* Unlike cuMemFree, the calls that free host memory need not wait for the work that uses it. */
 static CUresult wait_and_free(const struct allocation *allocation)
 {
-    struct driver_visit visit = driver_enter(allocation->context);
+    struct driver_scope scope = driver_enter(allocation->context);
     CUresult result = driver.cuCtxSynchronize();
     if (result == CUDA_SUCCESS) {
         devices_synchronise_others(allocation->context);
@@ -67,7 +67,7 @@ static CUresult wait_and_free(const struct allocation *allocation)
             virtual_memory_destroy_split(allocation);
         spares_add(backing_of(allocation));
     }
-    driver_leave(visit);
+    driver_leave(scope);
     return settle(allocation, result);
 }
 

@@ -64,7 +64,7 @@ static void dispose_of(struct handle *unused)
             refusals_note_free(allocation->asked_bytes);
         if (allocation->host_bytes && unused->was_exported) { /* its importer may still use it */
             DRIVER(cuMemRelease, allocation->key);
-            host_memory_refund(allocation->host_bytes, allocation->unseen);
+            host_memory_refund(allocation->host_bytes, allocation->outside_rss);
         } else if (allocation->host_bytes) {
             spares_add(backing_of(allocation));
         }
@@ -187,8 +187,8 @@ uint64_t handles_host_bytes(CUdeviceptr address, uint64_t bytes)
         uint64_t host_start =
             mapping->range.start + (allocation->is_reversed ? 0 : allocation->device_bytes);
         uint64_t part_end = min_u64(end, mapping->range.start + mapping->range.bytes);
-        in_host += minus(min_u64(part_end, host_start + allocation->host_bytes),
-                         max_u64(address, host_start));
+        in_host += sub_sat(min_u64(part_end, host_start + allocation->host_bytes),
+                           max_u64(address, host_start));
         address = part_end;
     }
     pthread_mutex_unlock(&lock);

@@ -14,7 +14,7 @@
 #include "runtime/pager/pager.h"
 
 /* Some libraries divide by the free memory, or abort when there is none. */
-#define LEAST_REPORTED_FREE (4 * MIB)
+#define MIN_REPORTED_FREE (4 * MIB)
 
 /* Small segments hold hot tensors and there are few of them, so they leave only this fraction. */
 enum { SMALL_SEGMENTS_HEADROOM_FRACTION = 4 };
@@ -22,17 +22,17 @@ enum { SMALL_SEGMENTS_HEADROOM_FRACTION = 4 };
 static atomic_bool in_use, forked;
 _Atomic int overflow_suspensions;
 
-bool overflow_is_active(void)
+bool placement_is_active(void)
 {
     if (!job || forked || !driver_find())
         return false;
     /* Not yet verified on hardware: that the driver touches paged memory only where we hold it. */
     if (!in_use && !atomic_exchange(&in_use, true) && !job->settings.ram_given)
-        pager_stand_aside(ASIDE_CUDA);
+        pager_disable(DISABLED_CUDA);
     return true;
 }
 
-void overflow_after_fork_in_child(void)
+void placement_after_fork_in_child(void)
 {
     forked = forked || in_use; /* CUDA does not work there, and our locks may be held */
     python_after_fork_in_child();
@@ -46,13 +46,13 @@ static uint64_t footprint(const struct request *request)
     return round_up(request->bytes, paged ? DEVICE_PAGE_BYTES : SMALL_ALIGNMENT);
 }
 
-static CUresult record(const struct request *request, struct allocation allocation)
+static CUresult register_allocation(const struct request *request, struct allocation allocation)
 {
     bool ordered = request->kind == REQUEST_STREAM_ORDERED;
     allocation.device = request->device;
     allocation.asked_bytes = request->bytes;
-    allocation.client = request->client;
-    allocation.is_segment = request->client == CLIENT_PYTORCH && !ordered;
+    allocation.framework = request->framework;
+    allocation.is_segment = request->framework == FRAMEWORK_PYTORCH && !ordered;
     allocation.relocated = torch_purpose == FOR_RELOCATING && allocation.host_bytes;
     *request->result = allocation.key;
     if (request->kind == REQUEST_HANDLE) {
@@ -64,12 +64,12 @@ static CUresult record(const struct request *request, struct allocation allocati
         if (allocation.is_segment)
             segments_add(&allocation, allocation.key, request->bytes);
     }
-    if (request->kind != REQUEST_HANDLE || request->client != CLIENT_PYTORCH)
+    if (request->kind != REQUEST_HANDLE || request->framework != FRAMEWORK_PYTORCH)
         refusals_end_request();
     if (torch_purpose == FOR_THE_JOB)
-        allocation_note(&allocation, !ordered);
-    record_peak(PEAK_ON_DEVICE, budget_device_used(request->device->slot));
-    record_peak(PEAK_OVERFLOW, budget_device_used(HOST_SLOT));
+        allocation_post_event(&allocation, !ordered);
+    stats_peak(PEAK_ON_DEVICE, budget_device_used(request->device->slot));
+    stats_peak(PEAK_OVERFLOW, budget_device_used(HOST_SLOT));
     return CUDA_SUCCESS;
 }
 
@@ -80,7 +80,8 @@ static CUresult on_device(const struct request *request, bool forced)
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = request->ask_driver(request);
     if (result == CUDA_SUCCESS)
-        return record(request, (struct allocation){.key = *request->result, .device_bytes = bytes});
+        return register_allocation(
+            request, (struct allocation){.key = *request->result, .device_bytes = bytes});
     device_refund(request->device, bytes);
     return result;
 }
@@ -89,14 +90,15 @@ static CUresult on_device(const struct request *request, bool forced)
 static uint64_t within_fraction(const struct request *request)
 {
     const struct device *device = request->device;
-    return request->client == CLIENT_PYTORCH ? minus(device->torch_limit, device->torch_on_device)
-                                             : UINT64_MAX;
+    return request->framework == FRAMEWORK_PYTORCH
+               ? sub_sat(device->torch_limit, device->torch_on_device)
+               : UINT64_MAX;
 }
 
 /* With no headroom to keep, only the driver knows: it may free a pool, or have room in a page. */
 static CUresult on_device_leaving(const struct request *request, uint64_t headroom)
 {
-    uint64_t fresh = minus(footprint(request), request->pooled);
+    uint64_t fresh = sub_sat(footprint(request), request->pooled);
     bool ask = footprint(request) <= within_fraction(request) &&
                (!fresh || !headroom || device_room(request->device, headroom, fresh) >= fresh);
     return ask ? on_device(request, false) : CUDA_ERROR_OUT_OF_MEMORY;
@@ -111,8 +113,8 @@ static uint64_t headroom_for(const struct request *request)
 {
     const struct device *device = request->device;
     /* A region is taken ahead of need, and can never be made to give any of it back. */
-    bool is_region = client_takes_regions(request->client) && is_shown_room();
-    if (!(device->has_overflowed || is_region) || request->client == CLIENT_LIBRARY)
+    bool is_region = framework_takes_regions(request->framework) && is_shown_room();
+    if (!(device->has_overflowed || is_region) || request->framework == FRAMEWORK_CUDA_LIBRARY)
         return 0;
     return request->bytes <= DEVICE_PAGE_BYTES ? device->headroom / SMALL_SEGMENTS_HEADROOM_FRACTION
                                                : device->headroom;
@@ -122,42 +124,42 @@ static uint64_t headroom_for(const struct request *request)
 static void watch_for_full_device(const struct request *request)
 {
     struct device *device = request->device;
-    if (request->client != CLIENT_PYTORCH || device->has_overflowed || !job->settings.overflow ||
-        request->pooled >= request->bytes || overflow_suspensions > 0)
+    if (request->framework != FRAMEWORK_PYTORCH || device->has_overflowed ||
+        !job->settings.overflow || request->pooled >= request->bytes || overflow_suspensions > 0)
         return;
-    uint64_t idle = minus(segments_figures(device).idle_on_device, request->bytes);
+    uint64_t idle = sub_sat(segments_figures(device).idle_on_device, request->bytes);
     if (device_free(device) + idle < 2 * device->headroom)
-        caches_note_nearly_full();
+        flush_note_nearly_full();
 }
 
 static enum shortage in_host_memory(const struct request *request, uint64_t room)
 {
     struct allocation allocation;
-    struct driver_visit visit = driver_enter(request->context);
+    struct driver_scope scope = driver_enter(request->context);
     enum shortage shortage = backing_make(request, room, &allocation);
-    driver_leave(visit);
+    driver_leave(scope);
     if (!shortage)
-        record(request, allocation);
+        register_allocation(request, allocation);
     return shortage;
 }
 
 static void note_overflow(const struct request *request)
 {
     struct device *device = request->device;
-    if (!atomic_exchange(&device->has_overflowed, true) && caches_headroom_lacking(device))
-        record_notice(
+    if (!atomic_exchange(&device->has_overflowed, true) && flush_headroom_lacking(device))
+        POST_NOTICE(
             NOTICE_NO_HEADROOM,
-            minus(budget_device_used(device->slot) + device_free(device), device->headroom));
-    record_notice(NOTICE_OVERFLOW, (uint64_t)device->ordinal, budget_device_used(device->slot),
-                  budget_device_used(HOST_SLOT));
-    if (client_has_cache(request->client))
-        caches_note_miss(device, request->bytes, true);
+            sub_sat(budget_device_used(device->slot) + device_free(device), device->headroom));
+    POST_NOTICE(NOTICE_OVERFLOW, (uint64_t)device->ordinal, budget_device_used(device->slot),
+                budget_device_used(HOST_SLOT));
+    if (framework_has_cache(request->framework))
+        flush_note_miss(device, request->bytes, true);
 }
 
 static CUresult overflow(const struct request *request, uint64_t room)
 {
     /* PyTorch's handles are pages, which it can place and give back one by one. */
-    bool whole = request->kind == REQUEST_HANDLE && request->client == CLIENT_PYTORCH;
+    bool whole = request->kind == REQUEST_HANDLE && request->framework == FRAMEWORK_PYTORCH;
     enum shortage shortage = in_host_memory(request, whole ? 0 : room);
     if (!shortage) {
         note_overflow(request);
@@ -167,9 +169,9 @@ static CUresult overflow(const struct request *request, uint64_t room)
     CUresult result = on_device_leaving(request, 0);
     if (result != CUDA_ERROR_OUT_OF_MEMORY || refusal_is_last_resort(request))
         return result;
-    record_notice(NOTICE_GPU_EXHAUSTED, request->bytes, budget_device_used(request->device->slot),
-                  budget_device_used(HOST_SLOT), shortage);
-    if (!client_takes_regions(request->client)) /* which goes on to ask for less */
+    POST_NOTICE(NOTICE_GPU_EXHAUSTED, request->bytes, budget_device_used(request->device->slot),
+                budget_device_used(HOST_SLOT), shortage);
+    if (!framework_takes_regions(request->framework)) /* which goes on to ask for less */
         refusals_end_request();
     return result;
 }
@@ -178,12 +180,12 @@ static CUresult relocate(const struct request *request)
 {
     if (in_host_memory(request, 0) == SHORT_OF_NOTHING)
         return CUDA_SUCCESS;
-    torch_hush(); /* the tensor stays where it is, and nothing has failed for the job */
+    torch_mute_log(); /* the tensor stays where it is, and nothing has failed for the job */
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
 /* Reading the stack takes microseconds, which only the stream-ordered calls would notice. */
-static bool is_client_needed(const struct request *request)
+static bool is_framework_needed(const struct request *request)
 {
     const struct device *device = request->device;
     return request->kind == REQUEST_STREAM_ORDERED
@@ -191,14 +193,14 @@ static bool is_client_needed(const struct request *request)
                : request->bytes >= DEVICE_PAGE_BYTES || device->has_overflowed;
 }
 
-CUresult overflow_allocate(struct request *request)
+CUresult placement_allocate(struct request *request)
 {
     struct device *device = request->device;
     device->was_used = true;
-    torch_unhush();
+    torch_unmute_log();
     spares_free(false);
     virtual_memory_admit_new_devices();
-    request->client = is_client_needed(request) ? client_identify() : CLIENT_UNKNOWN;
+    request->framework = is_framework_needed(request) ? framework_identify() : FRAMEWORK_UNKNOWN;
     if (torch_purpose == FOR_RELOCATING)
         return relocate(request);
     CUresult result = on_device_leaving(request, headroom_for(request));
@@ -207,22 +209,22 @@ CUresult overflow_allocate(struct request *request)
     if (result != CUDA_ERROR_OUT_OF_MEMORY)
         return result;
 
-    request->client = request->client ? request->client : client_identify();
-    if (request->client == CLIENT_NCCL ||
-        (client_takes_regions(request->client) && !is_shown_room()))
+    request->framework = request->framework ? request->framework : framework_identify();
+    if (request->framework == FRAMEWORK_NCCL ||
+        (framework_takes_regions(request->framework) && !is_shown_room()))
         return on_device(request, true);
-    if (overflow_suspensions > 0 && request->client != CLIENT_LIBRARY)
+    if (overflow_suspensions > 0 && request->framework != FRAMEWORK_CUDA_LIBRARY)
         return CUDA_ERROR_OUT_OF_MEMORY;
     device_measure(device);
     uint64_t room = min_u64(device_room(device, device->headroom, 0), within_fraction(request));
     if (!refusal_is_worthwhile(request, room))
         return overflow(request, room);
-    if (client_has_cache(request->client))
-        caches_note_miss(device, request->bytes, false);
+    if (framework_has_cache(request->framework))
+        flush_note_miss(device, request->bytes, false);
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-uint64_t overflow_host_bytes(CUdeviceptr address, uint64_t bytes)
+uint64_t placement_host_bytes(CUdeviceptr address, uint64_t bytes)
 {
     return allocations_host_bytes(address, bytes) + handles_host_bytes(address, bytes);
 }
@@ -232,33 +234,33 @@ uint64_t overflow_host_bytes(CUdeviceptr address, uint64_t bytes)
  * one region is pinned whole at the start, so it must fit at the first try and leave RAM for the
  * other devices.
  */
-static uint64_t room_to_show(struct device *device, enum client client)
+static uint64_t room_to_show(struct device *device, enum framework framework)
 {
     const struct job_settings *settings = &job->settings;
-    uint64_t host = minus(settings->overflow, budget_device_used(HOST_SLOT));
+    uint64_t host = sub_sat(settings->overflow, budget_device_used(HOST_SLOT));
     uint64_t room = device_room(device, device->headroom, 0);
-    if (!client_has_one_region(client))
+    if (!framework_has_one_region(framework))
         return (min_u64(device_free(device), device_room(device, 0, 0)) + host) / 3 * 4 +
-               LEAST_REPORTED_FREE;
+               MIN_REPORTED_FREE;
     int devices = 1;
     DRIVER(cuDeviceGetCount, &devices);
     host = min_u64(host, settings->overflow / (uint64_t)devices);
     host = settings->overflow_given ? host : min_u64(host, device->total);
-    uint64_t pool = minus((room + host) / DEVICE_PAGE_BYTES, 1) * DEVICE_PAGE_BYTES;
-    return max_u64((uint64_t)((double)pool / client_fraction_of_total()), LEAST_REPORTED_FREE);
+    uint64_t pool = sub_sat((room + host) / DEVICE_PAGE_BYTES, 1) * DEVICE_PAGE_BYTES;
+    return max_u64((uint64_t)((double)pool / framework_fraction_of_total()), MIN_REPORTED_FREE);
 }
 
-void overflow_adjust_info(struct device *device, size_t *free, size_t *total)
+void placement_adjust_info(struct device *device, size_t *free, size_t *total)
 {
-    enum client client = client_identify();
-    if (client_takes_regions(client) && !is_shown_room()) {
-        record_notice(NOTICE_OWN_CEILING, *total);
-    } else if (client_takes_regions(client)) {
+    enum framework framework = framework_identify();
+    if (framework_takes_regions(framework) && !is_shown_room()) {
+        POST_NOTICE(NOTICE_OWN_CEILING, *total);
+    } else if (framework_takes_regions(framework)) {
         device_measure(device);
-        *free = *total = room_to_show(device, client);
+        *free = *total = room_to_show(device, framework);
     } else {
-        uint64_t within_budget = minus(device->budget, budget_device_used(device->slot));
-        *free = max_u64(min_u64(*free, within_budget), LEAST_REPORTED_FREE);
+        uint64_t within_budget = sub_sat(device->budget, budget_device_used(device->slot));
+        *free = max_u64(min_u64(*free, within_budget), MIN_REPORTED_FREE);
         *total = max_u64(min_u64(*total, device->budget), *free);
     }
 }

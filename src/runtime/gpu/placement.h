@@ -9,16 +9,16 @@
 #include "runtime/gpu/memory/request.h"
 
 /* Whether this process's calls are ours to look at: not outside a job, nor after a fork. */
-bool overflow_is_active(void);
-void overflow_after_fork_in_child(void);
+bool placement_is_active(void);
+void placement_after_fork_in_child(void);
 
-CUresult overflow_allocate(struct request *request);
+CUresult placement_allocate(struct request *request);
 
 /* While this is above zero, the job meets the device's real limit, as a batch-size finder must. */
 extern _Atomic int overflow_suspensions;
 
 /* How much of a range that the job takes for device memory is in RAM. */
-uint64_t overflow_host_bytes(CUdeviceptr address, uint64_t bytes);
+uint64_t placement_host_bytes(CUdeviceptr address, uint64_t bytes);
 
 /* Turns the driver's answer to cuMemGetInfo into the job's. */
-void overflow_adjust_info(struct device *device, size_t *free, size_t *total);
+void placement_adjust_info(struct device *device, size_t *free, size_t *total);

@@ -12,8 +12,8 @@
 
 enum { GROWTH_FRACTION = 128 }; /* of the budget */
 
-struct cpu_mover {
-    struct mover mover;
+struct cpu_backend {
+    struct copy_backend backend;
     uint64_t budget;
     uint64_t next_trim_at, used_after_trim, peak;
 };
@@ -26,16 +26,16 @@ static void read_usage(struct usage *usage)
 }
 
 /* Trimming is dear, so it is rationed by time; but not for a job that is closing on its budget. */
-static bool is_trim_due(const struct cpu_mover *cpu, uint64_t used, uint64_t now)
+static bool is_trim_due(const struct cpu_backend *cpu, uint64_t used, uint64_t now)
 {
     bool has_grown = used > cpu->used_after_trim + cpu->budget / GROWTH_FRACTION;
     return (used > cpu->budget / 2 && now > cpu->next_trim_at) ||
            (used > cpu->budget / 4 * 3 && has_grown);
 }
 
-static uint64_t measure(struct mover *mover, struct usage *usage)
+static uint64_t measure(struct copy_backend *backend, struct usage *usage)
 {
-    struct cpu_mover *cpu = (struct cpu_mover *)mover;
+    struct cpu_backend *cpu = (struct cpu_backend *)backend;
     read_usage(usage);
     /* glibc keeps much of what has been freed, which would look like pressure that never ends. */
     uint64_t now = sys_now();
@@ -54,72 +54,73 @@ static uint64_t measure(struct mover *mover, struct usage *usage)
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
 
-static bool is_offloaded(struct mover *mover, uint64_t address, uint64_t bytes)
+static bool is_offloaded(struct copy_backend *backend, uint64_t address, uint64_t bytes)
 {
     return false;
 }
 
-static bool wants_flush(struct mover *mover)
+static bool wants_flush(struct copy_backend *backend)
 {
     return false;
 }
 
-static bool is_capturing(struct mover *mover, stream_t stream)
+static bool is_capturing(struct copy_backend *backend, stream_t stream)
 {
     return false;
 }
 
-static bool copy(struct mover *mover, uint64_t to, uint64_t from, size_t bytes, stream_t stream)
+static bool copy(struct copy_backend *backend, uint64_t to, uint64_t from, size_t bytes,
+                 stream_t stream)
 {
     memcpy((void *)to, (const void *)from, bytes);
     return true;
 }
 
-static bool mark(struct mover *mover, stream_t stream, mark_t *result)
+static bool record_event(struct copy_backend *backend, stream_t stream, event_t *result)
 {
     *result = NULL;
     return true;
 }
 
-static void unmark(struct mover *mover, mark_t point)
+static void destroy_event(struct copy_backend *backend, event_t event)
 {
 }
 
-static bool has_passed(struct mover *mover, mark_t point)
-{
-    return true;
-}
-
-static bool hold_back(struct mover *mover, stream_t stream, mark_t point)
+static bool event_done(struct copy_backend *backend, event_t event)
 {
     return true;
 }
 
-static enum staging_result make_slab(struct mover *mover, struct slab *slab)
+static bool stream_wait(struct copy_backend *backend, stream_t stream, event_t event)
+{
+    return true;
+}
+
+static enum staging_result make_slab(struct copy_backend *backend, struct slab *slab)
 {
     slab->start = sys_table(slab->bytes);
     return slab->start ? STAGING_MADE : STAGING_NO_RAM;
 }
 
-static void free_slab(struct mover *mover, struct slab slab)
+static void free_slab(struct copy_backend *backend, struct slab slab)
 {
     sys_unmap(slab.start, slab.bytes);
 }
 
 // NOLINTEND(misc-unused-parameters)
 
-struct mover *mover_for_cpu(uint64_t budget)
+struct copy_backend *copy_backend_for_cpu(uint64_t budget)
 {
-    static const struct mover_operations operations = {
-        measure, is_offloaded, wants_flush, is_capturing, copy,      mark,
-        unmark,  has_passed,   has_passed,  hold_back,    make_slab, free_slab,
+    static const struct copy_operations operations = {
+        measure,       is_offloaded, wants_flush, is_capturing, copy,      record_event,
+        destroy_event, event_done,   event_done,  stream_wait,  make_slab, free_slab,
     };
-    struct cpu_mover *cpu = malloc(sizeof *cpu);
+    struct cpu_backend *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return NULL;
     /* Staging is in the very memory that is short, so it only bridges the disk's latency. */
-    *cpu = (struct cpu_mover){
-        .mover = {.does = &operations, .most_staging = clamp_u64(budget / 16, 8 * MIB, 256 * MIB)},
+    *cpu = (struct cpu_backend){
+        .backend = {.ops = &operations, .max_staging = clamp_u64(budget / 16, 8 * MIB, 256 * MIB)},
         .budget = budget};
-    return &cpu->mover;
+    return &cpu->backend;
 }

@@ -15,34 +15,34 @@
 
 #define NO_LIMIT ((uint64_t)1 << 60)
 
-struct gpu_mover {
-    struct mover mover;
+struct gpu_backend {
+    struct copy_backend backend;
     struct device *device;
     CUcontext context;
     enum allocator allocator;
     uint64_t held; /* by the allocator on the device, when it was last measured */
 };
 
-#define GPU(mover) ((struct gpu_mover *)(mover))
+#define GPU(backend) ((struct gpu_backend *)(backend))
 
-static void leave(const struct driver_visit *visit)
+static void leave(const struct driver_scope *scope)
 {
-    driver_leave(*visit);
+    driver_leave(*scope);
 }
 
 /* The caller may be any thread, with any context current, beside another's graph capture. */
-#define IN_CONTEXT(mover)                                                                          \
-    __attribute__((cleanup(leave), unused)) struct driver_visit visit =                            \
-        driver_enter(GPU(mover)->context)
+#define IN_CONTEXT(backend)                                                                        \
+    __attribute__((cleanup(leave), unused)) struct driver_scope scope =                            \
+        driver_enter(GPU(backend)->context)
 
 /* Under the launcher a tensor that finds no room overflows. Without that net it ends the job. */
-static bool has_net(void)
+static bool can_overflow(void)
 {
     return job_is_interposed() && job->settings.overflow > 0;
 }
 
 /* Returns the bytes that the allocator has on the device, as the next does. */
-static uint64_t read_pool(struct gpu_mover *gpu, struct usage *usage)
+static uint64_t read_pool(struct gpu_backend *gpu, struct usage *usage)
 {
     CUmemoryPool pool = pool_of(gpu->device);
     uint64_t used = pool_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
@@ -51,13 +51,13 @@ static uint64_t read_pool(struct gpu_mover *gpu, struct usage *usage)
     return reserved;
 }
 
-static uint64_t read_cache(struct gpu_mover *gpu, struct usage *usage)
+static uint64_t read_cache(struct gpu_backend *gpu, struct usage *usage)
 {
     struct device *device = gpu->device;
     struct cache_figures cache = segments_figures(device);
-    if (!cache.is_heard) {
+    if (!cache.is_reported) {
         usage->stranded_at_miss = usage->stranded;
-        usage->reserved = minus(usage->reserved, device->given_in_host + device->relocated);
+        usage->reserved = sub_sat(usage->reserved, device->given_in_host + device->relocated);
         return usage->reserved;
     }
     *usage = (struct usage){cache.live,
@@ -69,141 +69,142 @@ static uint64_t read_cache(struct gpu_mover *gpu, struct usage *usage)
     return cache.on_device;
 }
 
-static uint64_t measure(struct mover *mover, struct usage *usage)
+static uint64_t measure(struct copy_backend *backend, struct usage *usage)
 {
-    struct gpu_mover *gpu = GPU(mover);
+    struct gpu_backend *gpu = GPU(backend);
     uint64_t held =
         gpu->allocator == ALLOCATOR_POOL ? read_pool(gpu, usage) : read_cache(gpu, usage);
     if (held != gpu->held)
         device_measure(gpu->device);
     gpu->held = held;
-    if (!has_net())
+    if (!can_overflow())
         return device_capacity(gpu->device, held);
     usage->stranded = 0; /* most of it serves later tensors, and a miss shows what does not */
     return gpu->device->has_overflowed ? device_capacity(gpu->device, held) : NO_LIMIT;
 }
 
 /* Unless the overflow is running short: offloaded bytes can go on to the disk, and it cannot. */
-static bool is_offloaded(struct mover *mover, uint64_t address, uint64_t bytes)
+static bool is_offloaded(struct copy_backend *backend, uint64_t address, uint64_t bytes)
 {
-    return GPU(mover)->device->given_in_host &&
+    return GPU(backend)->device->given_in_host &&
            budget_device_used(HOST_SLOT) < job->settings.overflow / 2 &&
-           overflow_host_bytes(address, bytes) > bytes / 2;
+           placement_host_bytes(address, bytes) > bytes / 2;
 }
 
-static bool wants_flush(struct mover *mover)
+static bool wants_flush(struct copy_backend *backend)
 {
-    return caches_flush_gains_headroom(GPU(mover)->device);
+    return flush_gains_headroom(GPU(backend)->device);
 }
 
-static bool is_capturing(struct mover *mover, stream_t stream)
+static bool is_capturing(struct copy_backend *backend, stream_t stream)
 {
     if (job_is_interposed() && !captures_under_way())
         return false;
-    IN_CONTEXT(mover);
+    IN_CONTEXT(backend);
     return captures_include(stream);
 }
 
-static bool copy(struct mover *mover, uint64_t to, uint64_t from, size_t bytes, stream_t stream)
+static bool copy(struct copy_backend *backend, uint64_t to, uint64_t from, size_t bytes,
+                 stream_t stream)
 {
-    IN_CONTEXT(mover);
+    IN_CONTEXT(backend);
     return DRIVER(cuMemcpyAsync, to, from, bytes, stream) == CUDA_SUCCESS;
 }
 
-static void unmark(struct mover *mover, mark_t point)
+static void destroy_event(struct copy_backend *backend, event_t event)
 {
-    if (!point)
+    if (!event)
         return;
-    IN_CONTEXT(mover);
-    DRIVER(cuEventDestroy_v2, point);
+    IN_CONTEXT(backend);
+    DRIVER(cuEventDestroy_v2, event);
 }
 
-static bool mark(struct mover *mover, stream_t stream, mark_t *result)
+static bool record_event(struct copy_backend *backend, stream_t stream, event_t *result)
 {
-    IN_CONTEXT(mover);
+    IN_CONTEXT(backend);
     CUevent event = NULL;
     *result = NULL;
     if (DRIVER(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
         return false;
     if (DRIVER(cuEventRecord, event, stream) != CUDA_SUCCESS) {
-        unmark(mover, event);
+        destroy_event(backend, event);
         return false;
     }
     *result = event;
     return true;
 }
 
-static bool has_passed(struct mover *mover, mark_t point)
+static bool event_done(struct copy_backend *backend, event_t event)
 {
-    IN_CONTEXT(mover);
-    return !point || DRIVER(cuEventQuery, point) == CUDA_SUCCESS;
+    IN_CONTEXT(backend);
+    return !event || DRIVER(cuEventQuery, event) == CUDA_SUCCESS;
 }
 
-static bool wait_for(struct mover *mover, mark_t point)
+static bool wait_for(struct copy_backend *backend, event_t event)
 {
-    IN_CONTEXT(mover);
-    return !point || DRIVER(cuEventSynchronize, point) == CUDA_SUCCESS;
+    IN_CONTEXT(backend);
+    return !event || DRIVER(cuEventSynchronize, event) == CUDA_SUCCESS;
 }
 
-static bool hold_back(struct mover *mover, stream_t stream, mark_t point)
+static bool stream_wait(struct copy_backend *backend, stream_t stream, event_t event)
 {
-    IN_CONTEXT(mover);
-    if (!point || is_capturing(mover, stream)) /* a graph cannot depend on work outside it */
-        return wait_for(mover, point);
-    return DRIVER(cuStreamWaitEvent, stream, point, 0) == CUDA_SUCCESS;
+    IN_CONTEXT(backend);
+    if (!event || is_capturing(backend, stream)) /* a graph cannot depend on work outside it */
+        return wait_for(backend, event);
+    return DRIVER(cuStreamWaitEvent, stream, event, 0) == CUDA_SUCCESS;
 }
 
-static enum staging_result make_slab(struct mover *mover, struct slab *slab)
+static enum staging_result make_slab(struct copy_backend *backend, struct slab *slab)
 {
-    IN_CONTEXT(mover);
+    IN_CONTEXT(backend);
     if (!pager_make_room(slab->bytes, job->settings.ram / RAM_SLACK_FRACTION))
         return STAGING_NO_RAM;
-    if (host_memory_pin(slab->bytes, (void **)&slab->start, &slab->unseen))
+    if (host_memory_pin(slab->bytes, (void **)&slab->start, &slab->outside_rss))
         return STAGING_MADE;
-    budget_add_unseen(-(int64_t)slab->bytes);
+    budget_add_outside_rss(-(int64_t)slab->bytes);
     return STAGING_NO_PINNING;
 }
 
-static void free_slab(struct mover *mover, struct slab slab)
+static void free_slab(struct copy_backend *backend, struct slab slab)
 {
-    IN_CONTEXT(mover);
+    IN_CONTEXT(backend);
     DRIVER(cuMemFreeHost, slab.start);
-    if (slab.unseen)
-        budget_add_unseen(-(int64_t)slab.bytes);
+    if (slab.outside_rss)
+        budget_add_outside_rss(-(int64_t)slab.bytes);
 }
 
-static bool create_streams(struct mover *mover)
+static bool create_streams(struct copy_backend *backend)
 {
-    IN_CONTEXT(mover);
-    return DRIVER(cuStreamCreate, (CUstream *)&mover->outward, CU_STREAM_NON_BLOCKING) ==
+    IN_CONTEXT(backend);
+    return DRIVER(cuStreamCreate, (CUstream *)&backend->outward, CU_STREAM_NON_BLOCKING) ==
                CUDA_SUCCESS &&
-           DRIVER(cuStreamCreate, (CUstream *)&mover->inward, CU_STREAM_NON_BLOCKING) ==
+           DRIVER(cuStreamCreate, (CUstream *)&backend->inward, CU_STREAM_NON_BLOCKING) ==
                CUDA_SUCCESS;
 }
 
-bool mover_hears_gpu(int ordinal, enum allocator allocator)
+bool copy_backend_knows_usage(int ordinal, enum allocator allocator)
 {
     const struct device *device = device_get(ordinal);
-    return allocator == ALLOCATOR_POOL || (device && segments_figures(device).is_heard);
+    return allocator == ALLOCATOR_POOL || (device && segments_figures(device).is_reported);
 }
 
-struct mover *mover_for_gpu(int ordinal, enum allocator allocator)
+struct copy_backend *copy_backend_for_gpu(int ordinal, enum allocator allocator)
 {
-    static const struct mover_operations operations = {
-        measure, is_offloaded, wants_flush, is_capturing, copy,      mark,
-        unmark,  has_passed,   wait_for,    hold_back,    make_slab, free_slab,
+    static const struct copy_operations operations = {
+        measure,       is_offloaded, wants_flush, is_capturing, copy,      record_event,
+        destroy_event, event_done,   wait_for,    stream_wait,  make_slab, free_slab,
     };
-    struct gpu_mover *gpu = malloc(sizeof *gpu);
+    struct gpu_backend *gpu = malloc(sizeof *gpu);
     if (!gpu)
         return NULL;
-    *gpu = (struct gpu_mover){
-        {.does = &operations, .most_staging = UINT64_MAX, .counts_tensors = true},
+    *gpu = (struct gpu_backend){
+        {.ops = &operations, .max_staging = UINT64_MAX, .counts_tensors = true},
         device_get(ordinal),
         device_primary_context(ordinal),
         allocator,
         0};
-    if (gpu->device && gpu->context && create_streams(&gpu->mover))
-        return &gpu->mover;
+    if (gpu->device && gpu->context && create_streams(&gpu->backend))
+        return &gpu->backend;
     free(gpu);
     return NULL;
 }

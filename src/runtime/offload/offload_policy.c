@@ -6,8 +6,8 @@
 enum {
     FRAGMENTATION_FRACTION = 32,
     WINDOW_FRACTION = 16,
-    MOST_SURPRISE_FRACTION = 2,
-    MOST_WASTE_FRACTION = 2,
+    MAX_JUMP_FRACTION = 2,
+    MAX_WASTE_FRACTION = 2,
     LARGE_BURST_FRACTION = 4,
     ASSUMED_FRACTION = 64,
     ASSUMED_OF_ROOM = 8, /* this one of what is left of it */
@@ -17,159 +17,162 @@ enum {
 enum { STEPS_BETWEEN_REVIEWS = 64 };
 
 /* An operation's output and its workspace, or two gradients, come between two observations. */
-static uint64_t reserve(const struct plan *plan)
+static uint64_t reserve(const struct offload_policy *policy)
 {
-    uint64_t largest = max_u64(plan->now.largest, plan->last.largest);
-    uint64_t burst = max_u64(plan->now.largest_burst, plan->last.largest_burst);
-    return max_u64(plan->limit / FRAGMENTATION_FRACTION + plan->stranded, plan->waste) +
-           max_u64(largest + max_u64(largest, burst), plan->surprise);
+    uint64_t largest = max_u64(policy->now.largest, policy->last.largest);
+    uint64_t burst = max_u64(policy->now.largest_burst, policy->last.largest_burst);
+    return max_u64(policy->limit / FRAGMENTATION_FRACTION + policy->stranded, policy->waste) +
+           max_u64(largest + max_u64(largest, burst), policy->largest_jump);
 }
 
-static void add_waste(struct plan *plan, uint64_t bytes)
+static void add_waste(struct offload_policy *policy, uint64_t bytes)
 {
-    plan->waste = min_u64(plan->waste + bytes, plan->limit / MOST_WASTE_FRACTION);
+    policy->waste = min_u64(policy->waste + bytes, policy->limit / MAX_WASTE_FRACTION);
 }
 
-void plan_observe(struct plan *plan, struct usage usage, uint64_t limit)
+void offload_policy_observe(struct offload_policy *policy, struct usage usage, uint64_t limit)
 {
     /* Only a jump that offloading could have made room for says that the reserve was too small. */
-    if (plan->limit && plan->used + reserve(plan) <= plan->limit + plan->leaving &&
-        usage.highest > plan->limit)
-        plan->surprise = min_u64(max_u64(plan->surprise, usage.highest - plan->used),
-                                 plan->limit / MOST_SURPRISE_FRACTION);
-    plan->limit = limit;
-    plan->overshoot = max_u64(plan->overshoot, minus(usage.highest, limit));
-    if (usage.missed > plan->missed) {
-        plan->now.missed += usage.missed - plan->missed;
-        add_waste(plan, minus(usage.stranded_at_miss, plan->waste));
+    if (policy->limit && policy->used + reserve(policy) <= policy->limit + policy->offloading &&
+        usage.highest > policy->limit)
+        policy->largest_jump = min_u64(max_u64(policy->largest_jump, usage.highest - policy->used),
+                                       policy->limit / MAX_JUMP_FRACTION);
+    policy->limit = limit;
+    policy->overshoot = max_u64(policy->overshoot, sub_sat(usage.highest, limit));
+    if (usage.missed > policy->missed) {
+        policy->now.missed += usage.missed - policy->missed;
+        add_waste(policy, sub_sat(usage.stranded_at_miss, policy->waste));
     }
-    plan->missed = usage.missed;
-    plan->used = usage.used;
-    plan->assumed = 0;
-    plan->stranded = usage.stranded;
-    plan->now.reserved = max_u64(plan->now.reserved, usage.reserved);
-    plan->now.demand = max_u64(plan->now.demand, usage.used + plan->away);
+    policy->missed = usage.missed;
+    policy->used = usage.used;
+    policy->assumed = 0;
+    policy->stranded = usage.stranded;
+    policy->now.reserved = max_u64(policy->now.reserved, usage.reserved);
+    policy->now.demand = max_u64(policy->now.demand, usage.used + policy->offloaded);
 }
 
-bool plan_assume(struct plan *plan, uint64_t bytes)
+bool offload_policy_assume(struct offload_policy *policy, uint64_t bytes)
 {
-    uint64_t room = minus(plan->limit, plan->used + reserve(plan));
-    if (plan->assumed + bytes > max_u64(plan->limit / ASSUMED_FRACTION, room / ASSUMED_OF_ROOM))
+    uint64_t room = sub_sat(policy->limit, policy->used + reserve(policy));
+    if (policy->assumed + bytes > max_u64(policy->limit / ASSUMED_FRACTION, room / ASSUMED_OF_ROOM))
         return false;
-    plan->assumed += bytes;
-    plan->used += bytes;
+    policy->assumed += bytes;
+    policy->used += bytes;
     return true;
 }
 
 /* Segments of the wrong size or stream are idle, not stranded, and show only as repeated misses. */
-static void review_waste(struct plan *plan)
+static void review_waste(struct offload_policy *policy)
 {
-    if (plan->now.missed && plan->last.missed)
-        add_waste(plan, plan->now.missed);
-    else if (++plan->steps % STEPS_BETWEEN_REVIEWS == 0 && !plan->now.missed)
-        plan->waste = minus(plan->waste, minus(plan->limit, plan->now.reserved) / 2);
+    if (policy->now.missed && policy->last.missed)
+        add_waste(policy, policy->now.missed);
+    else if (++policy->steps % STEPS_BETWEEN_REVIEWS == 0 && !policy->now.missed)
+        policy->waste = sub_sat(policy->waste, sub_sat(policy->limit, policy->now.reserved) / 2);
 }
 
-static void begin_step(struct plan *plan)
+static void begin_step(struct offload_policy *policy)
 {
-    if (plan->using_saved) { /* a forward that no backward followed says nothing about the next */
-        review_waste(plan);
-        plan->last = plan->now;
+    if (policy->using_saved) { /* a forward that no backward followed says nothing about the next */
+        review_waste(policy);
+        policy->last = policy->now;
     }
-    plan->now.base = plan->now.demand = plan->used + plan->away;
-    plan->now.largest = plan->now.largest_burst = plan->now.saved = plan->now.saves = 0;
-    plan->now.missed = plan->now.reserved = 0;
-    plan->surprise -= plan->surprise / 256;
+    policy->now.base = policy->now.demand = policy->used + policy->offloaded;
+    policy->now.largest = policy->now.largest_burst = policy->now.saved = policy->now.saves = 0;
+    policy->now.missed = policy->now.reserved = 0;
+    policy->largest_jump -= policy->largest_jump / 256;
 }
 
-bool plan_save(struct plan *plan, uint64_t bytes, bool alone)
+bool offload_policy_save(struct offload_policy *policy, uint64_t bytes, bool alone)
 {
     /* Checkpointing saves again during backward, which is not a new step. */
-    bool begins = alone || (plan->using_saved && plan->away + plan->leaving == 0);
+    bool begins = alone || (policy->using_saved && policy->offloaded + policy->offloading == 0);
     if (begins)
-        begin_step(plan);
+        begin_step(policy);
     bool same_burst =
-        plan->sees_bursts && !begins && plan->level_at_save == plan->used + plan->away;
-    plan->burst = same_burst ? plan->burst + bytes : bytes;
-    plan->level_at_save = plan->used + plan->away;
-    plan->using_saved = false;
-    plan->now.saved += bytes;
-    plan->now.largest = max_u64(plan->now.largest, bytes);
-    plan->now.largest_burst = max_u64(plan->now.largest_burst, plan->burst);
-    if (plan->now.saves < PLAN_REMEMBERED_SAVES)
-        plan->now.saved_by[plan->now.saves++] = plan->now.saved;
+        policy->sees_bursts && !begins && policy->level_at_save == policy->used + policy->offloaded;
+    policy->burst = same_burst ? policy->burst + bytes : bytes;
+    policy->level_at_save = policy->used + policy->offloaded;
+    policy->using_saved = false;
+    policy->now.saved += bytes;
+    policy->now.largest = max_u64(policy->now.largest, bytes);
+    policy->now.largest_burst = max_u64(policy->now.largest_burst, policy->burst);
+    if (policy->now.saves < REMEMBERED_SAVES)
+        policy->now.saved_by[policy->now.saves++] = policy->now.saved;
     return begins;
 }
 
 /* How this step's tensors compare with the last one's so far; 0 if that is not known. */
-static double scale(const struct plan *plan)
+static double scale(const struct offload_policy *policy)
 {
-    uint32_t saves = (uint32_t)min_u64(plan->now.saves, plan->last.saves);
-    return saves ? (double)plan->now.saved_by[saves - 1] / (double)plan->last.saved_by[saves - 1]
-                 : 0;
+    uint32_t saves = (uint32_t)min_u64(policy->now.saves, policy->last.saves);
+    return saves
+               ? (double)policy->now.saved_by[saves - 1] / (double)policy->last.saved_by[saves - 1]
+               : 0;
 }
 
-static uint64_t expected_demand(const struct plan *plan)
+static uint64_t expected_demand(const struct offload_policy *policy)
 {
-    uint64_t growth = minus(plan->last.demand, plan->last.base);
-    return scale(plan) > 0 ? plan->now.base + (uint64_t)(scale(plan) * (double)growth) : 0;
+    uint64_t growth = sub_sat(policy->last.demand, policy->last.base);
+    return scale(policy) > 0 ? policy->now.base + (uint64_t)(scale(policy) * (double)growth) : 0;
 }
 
 /* It would come back at once, or could not come back whole. */
-bool plan_keeps_burst(const struct plan *plan)
+bool offload_policy_keeps_burst(const struct offload_policy *policy)
 {
-    uint64_t to_come = minus((uint64_t)(scale(plan) * (double)plan->last.saved), plan->now.saved);
-    return plan->burst > plan->now.largest && plan->burst > plan->limit / LARGE_BURST_FRACTION &&
-           (plan->burst > plan->limit || to_come < plan->burst / LARGE_BURST_FRACTION);
+    uint64_t to_come =
+        sub_sat((uint64_t)(scale(policy) * (double)policy->last.saved), policy->now.saved);
+    return policy->burst > policy->now.largest &&
+           policy->burst > policy->limit / LARGE_BURST_FRACTION &&
+           (policy->burst > policy->limit || to_come < policy->burst / LARGE_BURST_FRACTION);
 }
 
-static uint64_t excess(const struct plan *plan, uint64_t used)
+static uint64_t excess(const struct offload_policy *policy, uint64_t used)
 {
-    return minus(used + reserve(plan), plan->limit);
+    return sub_sat(used + reserve(policy), policy->limit);
 }
 
-bool plan_wants_more(const struct plan *plan, bool early)
+bool offload_policy_wants_more(const struct offload_policy *policy, bool early)
 {
     /* Starting early is what hides the copies behind the compute. */
-    if (early && !plan->using_saved &&
-        excess(plan, expected_demand(plan)) > plan->away + plan->leaving)
+    if (early && !policy->using_saved &&
+        excess(policy, expected_demand(policy)) > policy->offloaded + policy->offloading)
         return true;
-    return excess(plan, plan->used) > plan->leaving;
+    return excess(policy, policy->used) > policy->offloading;
 }
 
-uint64_t plan_window(const struct plan *plan)
+uint64_t offload_policy_window(const struct offload_policy *policy)
 {
-    return max_u64(plan->limit / WINDOW_FRACTION, plan->now.largest);
+    return max_u64(policy->limit / WINDOW_FRACTION, policy->now.largest);
 }
 
-bool plan_must_wait(const struct plan *plan)
+bool offload_policy_must_wait(const struct offload_policy *policy)
 {
-    return excess(plan, plan->used) > 0 || plan->leaving > plan_window(plan);
+    return excess(policy, policy->used) > 0 || policy->offloading > offload_policy_window(policy);
 }
 
-bool plan_has_room_for(const struct plan *plan, uint64_t bytes)
+bool offload_policy_has_room_for(const struct offload_policy *policy, uint64_t bytes)
 {
-    return excess(plan, plan->used + bytes) == 0;
+    return excess(policy, policy->used + bytes) == 0;
 }
 
-void plan_ran_out(struct plan *plan)
+void offload_policy_ran_out(struct offload_policy *policy)
 {
     /* Only what is really over counts. Weights in host memory are too dear to pay for a margin. */
-    uint64_t over = minus(plan->used + plan->now.largest, plan->limit + plan->leaving);
-    plan->unrelieved = max_u64(plan->unrelieved, over);
+    uint64_t over = sub_sat(policy->used + policy->now.largest, policy->limit + policy->offloading);
+    policy->unrelieved = max_u64(policy->unrelieved, over);
 }
 
-uint64_t plan_take_shortfall(struct plan *plan)
+uint64_t offload_policy_take_shortfall(struct offload_policy *policy)
 {
     /* The hooks go in during a step, so in their first much was saved that could not leave. */
-    if (!plan->has_seen_a_step_end)
-        plan->unrelieved = plan->overshoot = 0;
-    plan->has_seen_a_step_end = true;
+    if (!policy->has_seen_a_step_end)
+        policy->unrelieved = policy->overshoot = 0;
+    policy->has_seen_a_step_end = true;
     /* A peak that is too high again, though the reserve has learnt of it, is of temporaries. */
-    uint64_t repeated = min_u64(plan->overshoot, plan->last_overshoot);
-    uint64_t over = max_u64(max_u64(plan->unrelieved, repeated ? repeated + plan->waste : 0),
-                            minus(plan->used, plan->limit + plan->leaving));
-    plan->last_overshoot = over ? 0 : plan->overshoot;
-    plan->unrelieved = plan->overshoot = 0;
-    return over ? over + plan->limit / FRAGMENTATION_FRACTION : 0;
+    uint64_t repeated = min_u64(policy->overshoot, policy->last_overshoot);
+    uint64_t over = max_u64(max_u64(policy->unrelieved, repeated ? repeated + policy->waste : 0),
+                            sub_sat(policy->used, policy->limit + policy->offloading));
+    policy->last_overshoot = over ? 0 : policy->overshoot;
+    policy->unrelieved = policy->overshoot = 0;
+    return over ? over + policy->limit / FRAGMENTATION_FRACTION : 0;
 }

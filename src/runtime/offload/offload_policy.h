@@ -7,7 +7,7 @@
 
 #include "runtime/offload/copy_backend.h"
 
-enum { PLAN_REMEMBERED_SAVES = 4096 };
+enum { REMEMBERED_SAVES = 4096 };
 
 struct step {
     uint64_t base;   /* in use when it began */
@@ -15,16 +15,16 @@ struct step {
     uint64_t largest, largest_burst, saved;
     uint64_t missed, reserved; /* the sum of the requests that did not fit; the cache's most */
     uint32_t saves;
-    uint64_t saved_by[PLAN_REMEMBERED_SAVES]; /* the running total after each save */
+    uint64_t saved_by[REMEMBERED_SAVES]; /* the running total after each save */
 };
 
-struct plan {
+struct offload_policy {
     uint64_t limit, used, stranded, missed;
-    uint64_t away;     /* bytes that have left */
-    uint64_t leaving;  /* and that are on their way */
-    uint64_t surprise; /* how far use has been seen to jump between two observations */
-    uint64_t waste;    /* of the limit, which the cache has proved unable to use */
-    uint64_t assumed;  /* of `used`, since the last observation */
+    uint64_t offloaded;    /* bytes that have left */
+    uint64_t offloading;   /* and that are on their way */
+    uint64_t largest_jump; /* how far use has been seen to jump between two observations */
+    uint64_t waste;        /* of the limit, which the cache has proved unable to use */
+    uint64_t assumed;      /* of `used`, since the last observation */
     uint64_t burst, level_at_save, steps;
     uint64_t unrelieved;
     uint64_t overshoot,
@@ -33,30 +33,30 @@ struct plan {
     struct step now, last;
 };
 
-void plan_observe(struct plan *plan, struct usage usage, uint64_t limit);
+void offload_policy_observe(struct offload_policy *policy, struct usage usage, uint64_t limit);
 
 /* Takes `bytes` more to be in use. False if so much has been assumed that it is time to look. */
-bool plan_assume(struct plan *plan, uint64_t bytes);
+bool offload_policy_assume(struct offload_policy *policy, uint64_t bytes);
 
 /* Returns whether this save begins a step. `alone`: nothing else that was saved is alive. */
-bool plan_save(struct plan *plan, uint64_t bytes, bool alone);
+bool offload_policy_save(struct offload_policy *policy, uint64_t bytes, bool alone);
 
 /* Whether moving the tensors of the latest burst could gain nothing. */
-bool plan_keeps_burst(const struct plan *plan);
+bool offload_policy_keeps_burst(const struct offload_policy *policy);
 
 /* Whether to start offloading more: with `early`, also for what the step is expected to need. */
-bool plan_wants_more(const struct plan *plan, bool early);
+bool offload_policy_wants_more(const struct offload_policy *policy, bool early);
 
 /* Whether to wait for what is on its way, before the framework goes on. */
-bool plan_must_wait(const struct plan *plan);
+bool offload_policy_must_wait(const struct offload_policy *policy);
 
-bool plan_has_room_for(const struct plan *plan, uint64_t bytes);
+bool offload_policy_has_room_for(const struct offload_policy *policy, uint64_t bytes);
 
 /* The most bytes that may be on their way in either direction. */
-uint64_t plan_window(const struct plan *plan);
+uint64_t offload_policy_window(const struct offload_policy *policy);
 
 /* Nothing more can be offloaded for now. */
-void plan_ran_out(struct plan *plan);
+void offload_policy_ran_out(struct offload_policy *policy);
 
 /* How many bytes of other tensors should have made way since the last call. */
-uint64_t plan_take_shortfall(struct plan *plan);
+uint64_t offload_policy_take_shortfall(struct offload_policy *policy);

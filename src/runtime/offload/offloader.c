@@ -11,21 +11,21 @@
 #include <stdlib.h>
 
 enum {
-    MOST_ROUNDS_TO_SKIP = 32,
+    MAX_ROUNDS_TO_SKIP = 32,
     STEPS_BETWEEN_TRIMS = 32,
     WINDOWS_TO_EXPECT = 4, /* how far ahead of the fetching the disk is read */
 };
 
-enum item_state { HERE, LEAVING, AWAY, ARRIVING };
+enum tensor_state { RESIDENT, OFFLOADING, OFFLOADED, PREFETCHING };
 
-struct item {
-    struct entry entry; /* first, so that one converts to the other */
-    struct item *next_leaving;
-    enum item_state state;
+struct saved_tensor {
+    struct use_node node; /* first, so that one converts to the other */
+    struct saved_tensor *next_offloading;
+    enum tensor_state state;
     uint64_t address, bytes; /* the first once it has been sent */
     uint64_t burst;
     stream_t stream; /* on which it was saved */
-    mark_t done;     /* of the copy that makes it LEAVING or ARRIVING */
+    event_t done;    /* of the copy that makes it OFFLOADING or PREFETCHING */
     struct copy copy;
     uint64_t offer_at; /* the round in which it may next be offered */
     unsigned declines;
@@ -33,365 +33,379 @@ struct item {
     bool in_graph; /* which has kept its address */
 };
 
-struct lane {
-    struct mover *mover;
-    struct tiers tiers;
-    struct plan plan;
-    struct agenda agenda;
-    struct item *leaving; /* a queue, in the order of the outward stream */
-    uint64_t arriving_bytes;
+struct offloader {
+    struct copy_backend *backend;
+    struct staging staging;
+    struct offload_policy policy;
+    struct use_order use_order;
+    struct saved_tensor *offloading; /* a queue, in the order of the outward stream */
+    uint64_t prefetching_bytes;
     uint64_t round, steps;
     uint64_t burst, kept_burst; /* the numbers of the latest, and of one that stays or 0 */
     bool retrying, stuck, may_flush;
-    struct item *send_cursor, *fetch_cursor;
-    struct item *wanted; /* by backward, now */
-    struct lane_figures figures;
+    struct saved_tensor *send_cursor, *fetch_cursor;
+    struct saved_tensor *wanted; /* by backward, now */
+    struct offloader_stats stats;
 };
 
-static struct item *item_of(struct entry *entry)
+static struct saved_tensor *tensor_of(struct use_node *node)
 {
-    return (struct item *)entry;
+    return (struct saved_tensor *)node;
 }
 
 /* Sorting is of no use to a step that fits. */
-static void start_from_the_last(struct lane *lane)
+static void start_from_the_last(struct offloader *offloader)
 {
-    if (lane->plan.away || plan_wants_more(&lane->plan, true))
-        agenda_sort(&lane->agenda, (struct entry *)lane->wanted);
-    lane->send_cursor = item_of(lane->agenda.last);
+    if (offloader->policy.offloaded || offload_policy_wants_more(&offloader->policy, true))
+        use_order_sort(&offloader->use_order, (struct use_node *)offloader->wanted);
+    offloader->send_cursor = tensor_of(offloader->use_order.last);
 }
 
-struct lane *lane_open(struct mover *mover)
+struct offloader *offloader_open(struct copy_backend *backend)
 {
-    struct lane *lane = mover ? calloc(1, sizeof *lane) : NULL;
-    if (lane) {
-        lane->mover = mover;
-        lane->plan.sees_bursts = mover->counts_tensors;
-        tiers_init(&lane->tiers, mover);
-        agenda_init(&lane->agenda);
+    struct offloader *offloader = backend ? calloc(1, sizeof *offloader) : NULL;
+    if (offloader) {
+        offloader->backend = backend;
+        offloader->policy.sees_bursts = backend->counts_tensors;
+        staging_init(&offloader->staging, backend);
+        use_order_init(&offloader->use_order);
     }
-    return lane;
+    return offloader;
 }
 
 /* What the journal knows the item by while it is away. */
-static uint64_t token_of(const struct item *item)
+static uint64_t token_of(const struct saved_tensor *tensor)
 {
-    return (uintptr_t)item | 1;
+    return (uintptr_t)tensor | 1;
 }
 
-static void start_round(struct lane *lane, bool retry)
+static void start_round(struct offloader *offloader, bool retry)
 {
-    lane->round++;
-    lane->retrying = retry;
-    lane->may_flush = true;
-    lane->fetch_cursor = lane->wanted = NULL;
-    start_from_the_last(lane);
+    offloader->round++;
+    offloader->retrying = retry;
+    offloader->may_flush = true;
+    offloader->fetch_cursor = offloader->wanted = NULL;
+    start_from_the_last(offloader);
 }
 
-void lane_observe(struct lane *lane, struct usage usage, bool retry)
+void offloader_observe(struct offloader *offloader, struct usage usage, bool retry)
 {
-    uint64_t limit = lane->mover->does->measure(lane->mover, &usage);
-    if (!lane->agenda.first) /* a peak with nothing saved is not one that offloading can lower */
+    uint64_t limit = offloader->backend->ops->measure(offloader->backend, &usage);
+    if (!offloader->use_order
+             .first) /* a peak with nothing saved is not one that offloading can lower */
         usage.highest = 0;
-    plan_observe(&lane->plan, usage, limit);
-    start_round(lane, retry);
+    offload_policy_observe(&offloader->policy, usage, limit);
+    start_round(offloader, retry);
 }
 
-bool lane_assume(struct lane *lane, uint64_t bytes)
+bool offloader_assume(struct offloader *offloader, uint64_t bytes)
 {
-    if (!lane->agenda.first || !plan_assume(&lane->plan, bytes))
+    if (!offloader->use_order.first || !offload_policy_assume(&offloader->policy, bytes))
         return false;
-    start_round(lane, false);
+    start_round(offloader, false);
     return true;
 }
 
-struct item *lane_save(struct lane *lane, uint64_t bytes, stream_t stream)
+struct saved_tensor *offloader_save(struct offloader *offloader, uint64_t bytes, stream_t stream)
 {
-    struct item *item = NULL;
-    if (lane->mover->does->is_capturing(lane->mover, stream) || !(item = malloc(sizeof *item)))
+    struct saved_tensor *tensor = NULL;
+    if (offloader->backend->ops->is_capturing(offloader->backend, stream) ||
+        !(tensor = malloc(sizeof *tensor)))
         return NULL;
-    bool alone = !lane->agenda.first;
-    if (plan_save(&lane->plan, bytes, alone)) {
-        lane->stuck = false;
-        if (++lane->steps % STEPS_BETWEEN_TRIMS == 0)
-            tiers_trim(&lane->tiers);
+    bool alone = !offloader->use_order.first;
+    if (offload_policy_save(&offloader->policy, bytes, alone)) {
+        offloader->stuck = false;
+        if (++offloader->steps % STEPS_BETWEEN_TRIMS == 0)
+            staging_trim(&offloader->staging);
     }
-    lane->burst += lane->plan.burst == bytes;
-    if (plan_keeps_burst(&lane->plan))
-        lane->kept_burst = lane->burst;
-    else if (lane->kept_burst == lane->burst)
-        lane->kept_burst = 0;
+    offloader->burst += offloader->policy.burst == bytes;
+    if (offload_policy_keeps_burst(&offloader->policy))
+        offloader->kept_burst = offloader->burst;
+    else if (offloader->kept_burst == offloader->burst)
+        offloader->kept_burst = 0;
     /* The operation that saves it is still holding it. */
-    *item = (struct item){
-        .bytes = bytes, .burst = lane->burst, .stream = stream, .offer_at = lane->round + 1};
-    agenda_add(&lane->agenda, &item->entry, bytes, alone);
-    return item;
+    *tensor = (struct saved_tensor){.bytes = bytes,
+                                    .burst = offloader->burst,
+                                    .stream = stream,
+                                    .offer_at = offloader->round + 1};
+    use_order_add(&offloader->use_order, &tensor->node, bytes, alone);
+    return tensor;
 }
 
 /* Later work in `stream` waits for all that is in `other` now. */
-static bool follow(struct mover *mover, stream_t stream, stream_t other)
+static bool order_after(struct copy_backend *backend, stream_t stream, stream_t other)
 {
-    mark_t now = NULL;
-    bool ordered =
-        mover->does->mark(mover, other, &now) && mover->does->hold_back(mover, stream, now);
-    mover->does->unmark(mover, now);
+    event_t now = NULL;
+    bool ordered = backend->ops->record_event(backend, other, &now) &&
+                   backend->ops->stream_wait(backend, stream, now);
+    backend->ops->destroy_event(backend, now);
     return ordered;
 }
 
-static void clear_mark(struct lane *lane, struct item *item)
+static void clear_event(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    lane->mover->does->unmark(lane->mover, item->done);
-    item->done = NULL;
+    offloader->backend->ops->destroy_event(offloader->backend, tensor->done);
+    tensor->done = NULL;
 }
 
-int lane_send(struct lane *lane, struct item *item, uint64_t address, uint64_t bytes,
-              stream_t stream)
+int offloader_copy_out(struct offloader *offloader, struct saved_tensor *tensor, uint64_t address,
+                       uint64_t bytes, stream_t stream)
 {
-    struct mover *mover = lane->mover;
-    CHECK(item->state == HERE);
-    if (mover->does->is_capturing(mover, item->stream))
+    struct copy_backend *backend = offloader->backend;
+    CHECK(tensor->state == RESIDENT);
+    if (backend->ops->is_capturing(backend, tensor->stream))
         return -EBUSY;
-    if (mover->does->is_offloaded(mover, address, bytes))
+    if (backend->ops->is_offloaded(backend, address, bytes))
         return -EALREADY;
     int error = -ENODEV;
     /* An operation writes some tensors after saving them, and the job may on its current stream. */
-    if (follow(mover, mover->outward, item->stream) &&
-        (stream == item->stream || follow(mover, mover->outward, stream)))
-        error = tiers_put(&lane->tiers, &item->copy, address, bytes);
-    if (!error && !mover->does->mark(mover, mover->outward, &item->done))
+    if (order_after(backend, backend->outward, tensor->stream) &&
+        (stream == tensor->stream || order_after(backend, backend->outward, stream)))
+        error = staging_put(&offloader->staging, &tensor->copy, address, bytes);
+    if (!error && !backend->ops->record_event(backend, backend->outward, &tensor->done))
         error = -ENODEV;
     if (error) {
-        tiers_discard(&lane->tiers, &item->copy);
-        lane->stuck = true;
-        record_notice(NOTICE_OFFLOAD_FAILED, (uint64_t)-error);
+        staging_discard(&offloader->staging, &tensor->copy);
+        offloader->stuck = true;
+        POST_NOTICE(NOTICE_OFFLOAD_FAILED, (uint64_t)-error);
         return error;
     }
 
-    struct item **link = &lane->leaving;
+    struct saved_tensor **link = &offloader->offloading;
     while (*link)
-        link = &(*link)->next_leaving;
-    *link = item;
-    *item = (struct item){item->entry,       .state = LEAVING,       .address = address,
-                          .bytes = bytes,    .stream = item->stream, .done = item->done,
-                          .copy = item->copy};
-    lane->plan.leaving += bytes;
-    lane->figures.sent += bytes;
-    record_add(TOTAL_OFFLOADED, bytes);
-    record_notice(NOTICE_OFFLOADING, lane->plan.limit);
+        link = &(*link)->next_offloading;
+    *link = tensor;
+    *tensor =
+        (struct saved_tensor){tensor->node,        .state = OFFLOADING,      .address = address,
+                              .bytes = bytes,      .stream = tensor->stream, .done = tensor->done,
+                              .copy = tensor->copy};
+    offloader->policy.offloading += bytes;
+    offloader->stats.sent += bytes;
+    stats_add(TOTAL_OFFLOADED, bytes);
+    POST_NOTICE(NOTICE_OFFLOADING, offloader->policy.limit);
     return 0;
 }
 
-/* Waits for the outward copy, after which the item is HERE with a copy. False if that failed. */
-static bool finish_leaving(struct lane *lane, struct item *item)
+/* Waits for the outward copy, after which the item is RESIDENT with a copy. False if that failed.
+ */
+static bool finish_offloading(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    bool copied = lane->mover->does->wait(lane->mover, item->done);
-    clear_mark(lane, item);
-    struct item **link = &lane->leaving;
-    while (*link != item)
-        link = &(*link)->next_leaving;
-    *link = item->next_leaving;
-    lane->plan.leaving -= item->bytes;
-    item->state = HERE;
+    bool copied = offloader->backend->ops->wait(offloader->backend, tensor->done);
+    clear_event(offloader, tensor);
+    struct saved_tensor **link = &offloader->offloading;
+    while (*link != tensor)
+        link = &(*link)->next_offloading;
+    *link = tensor->next_offloading;
+    offloader->policy.offloading -= tensor->bytes;
+    tensor->state = RESIDENT;
     return copied;
 }
 
-static struct item *next_to_drop(struct lane *lane)
+static struct saved_tensor *next_to_drop(struct offloader *offloader)
 {
-    struct item *item = lane->leaving;
-    if (!finish_leaving(lane, item)) {
-        tiers_discard(&lane->tiers, &item->copy);
-        lane->stuck = true;
+    struct saved_tensor *tensor = offloader->offloading;
+    if (!finish_offloading(offloader, tensor)) {
+        staging_discard(&offloader->staging, &tensor->copy);
+        offloader->stuck = true;
         return NULL;
     }
-    item->state = AWAY;
-    note(JOURNAL_MOVED, PLACE_RAM, item->address, token_of(item));
-    lane->plan.used = minus(lane->plan.used, item->bytes);
-    lane->plan.away += item->bytes;
-    lane->figures.most_away = max_u64(lane->figures.most_away, lane->plan.away);
-    record_peak(PEAK_OFFLOADED, lane->plan.away);
-    return item;
+    tensor->state = OFFLOADED;
+    post_event(EVENT_MOVED, PLACE_RAM, tensor->address, token_of(tensor));
+    offloader->policy.used = sub_sat(offloader->policy.used, tensor->bytes);
+    offloader->policy.offloaded += tensor->bytes;
+    offloader->stats.peak_offloaded =
+        max_u64(offloader->stats.peak_offloaded, offloader->policy.offloaded);
+    stats_peak(PEAK_OFFLOADED, offloader->policy.offloaded);
+    return tensor;
 }
 
-static struct item *next_to_send(struct lane *lane)
+static struct saved_tensor *next_to_send(struct offloader *offloader)
 {
-    while (lane->send_cursor && !lane->stuck) {
-        struct item *item = lane->send_cursor;
-        lane->send_cursor = item_of(item->entry.sooner);
-        if (item->state != HERE || item == lane->wanted || item->in_graph ||
-            (item->burst && item->burst == lane->kept_burst) ||
-            (item->offer_at > lane->round && !lane->retrying))
+    while (offloader->send_cursor && !offloader->stuck) {
+        struct saved_tensor *tensor = offloader->send_cursor;
+        offloader->send_cursor = tensor_of(tensor->node.sooner);
+        if (tensor->state != RESIDENT || tensor == offloader->wanted || tensor->in_graph ||
+            (tensor->burst && tensor->burst == offloader->kept_burst) ||
+            (tensor->offer_at > offloader->round && !offloader->retrying))
             continue;
         /* If it is sent, this is reset. What is held for long is asked about ever more rarely. */
-        item->offer_at =
-            lane->round + min_u64((uint64_t)1 << item->declines / 2, MOST_ROUNDS_TO_SKIP);
-        item->declines += item->declines < 16;
-        return item;
+        tensor->offer_at =
+            offloader->round + min_u64((uint64_t)1 << tensor->declines / 2, MAX_ROUNDS_TO_SKIP);
+        tensor->declines += tensor->declines < 16;
+        return tensor;
     }
-    plan_ran_out(&lane->plan);
+    offload_policy_ran_out(&offloader->policy);
     return NULL;
 }
 
-static void expect_from(struct lane *lane, struct item *item)
+static void expect_from(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    uint64_t reach = WINDOWS_TO_EXPECT * plan_window(&lane->plan);
-    for (; item && reach > 0; item = item_of(item->entry.later)) {
-        if (item->state != AWAY)
+    uint64_t reach = WINDOWS_TO_EXPECT * offload_policy_window(&offloader->policy);
+    for (; tensor && reach > 0; tensor = tensor_of(tensor->node.later)) {
+        if (tensor->state != OFFLOADED)
             continue;
-        if (!item->expected)
-            tiers_expect(&lane->tiers, &item->copy);
-        item->expected = true;
-        reach = minus(reach, item->bytes);
+        if (!tensor->expected)
+            staging_expect(&offloader->staging, &tensor->copy);
+        tensor->expected = true;
+        reach = sub_sat(reach, tensor->bytes);
     }
 }
 
-static struct item *next_to_fetch(struct lane *lane)
+static struct saved_tensor *next_to_fetch(struct offloader *offloader)
 {
-    struct item *item = lane->fetch_cursor;
-    while (item && item->state != AWAY)
-        item = item_of(item->entry.later);
-    lane->fetch_cursor = NULL;
-    if (!item)
+    struct saved_tensor *tensor = offloader->fetch_cursor;
+    while (tensor && tensor->state != OFFLOADED)
+        tensor = tensor_of(tensor->node.later);
+    offloader->fetch_cursor = NULL;
+    if (!tensor)
         return NULL;
-    if (lane->arriving_bytes > plan_window(&lane->plan) ||
-        !plan_has_room_for(&lane->plan, item->bytes)) {
-        expect_from(lane, item);
+    if (offloader->prefetching_bytes > offload_policy_window(&offloader->policy) ||
+        !offload_policy_has_room_for(&offloader->policy, tensor->bytes)) {
+        expect_from(offloader, tensor);
         return NULL;
     }
-    lane->fetch_cursor = item_of(item->entry.later);
-    return item;
+    offloader->fetch_cursor = tensor_of(tensor->node.later);
+    return tensor;
 }
 
-static bool has_left(struct lane *lane)
+static bool has_left(struct offloader *offloader)
 {
-    return lane->leaving && lane->mover->does->has_passed(lane->mover, lane->leaving->done);
+    return offloader->offloading &&
+           offloader->backend->ops->event_done(offloader->backend, offloader->offloading->done);
 }
 
-static enum order next_move(struct lane *lane, stream_t stream, struct item **item)
+static enum action next_move(struct offloader *offloader, stream_t stream,
+                             struct saved_tensor **tensor)
 {
-    struct plan *plan = &lane->plan;
-    bool wants_more = plan_wants_more(plan, !lane->agenda.better_to_come);
-    bool busy = lane->leaving || lane->fetch_cursor || wants_more;
-    if (!busy || lane->mover->does->is_capturing(lane->mover, stream))
-        return ORDER_NONE;
-    if (has_left(lane) && (*item = next_to_drop(lane)))
-        return ORDER_DROP;
-    if (plan->leaving <= plan_window(plan) && wants_more && (*item = next_to_send(lane)))
-        return ORDER_SEND;
-    if (lane->leaving && plan_must_wait(plan) && (*item = next_to_drop(lane)))
-        return ORDER_DROP;
+    struct offload_policy *policy = &offloader->policy;
+    bool wants_more = offload_policy_wants_more(policy, !offloader->use_order.better_to_come);
+    bool busy = offloader->offloading || offloader->fetch_cursor || wants_more;
+    if (!busy || offloader->backend->ops->is_capturing(offloader->backend, stream))
+        return ACTION_NONE;
+    if (has_left(offloader) && (*tensor = next_to_drop(offloader)))
+        return ACTION_FREE;
+    if (policy->offloading <= offload_policy_window(policy) && wants_more &&
+        (*tensor = next_to_send(offloader)))
+        return ACTION_COPY_OUT;
+    if (offloader->offloading && offload_policy_must_wait(policy) &&
+        (*tensor = next_to_drop(offloader)))
+        return ACTION_FREE;
     /* What backward is waiting for goes first. */
-    if (lane->wanted && lane->wanted->state == AWAY && lane->fetch_cursor == lane->wanted) {
-        plan->used = minus(plan->used, lane->wanted->bytes);
-        lane->fetch_cursor = item_of(lane->wanted->entry.later);
-        *item = lane->wanted;
-        return ORDER_FETCH;
+    if (offloader->wanted && offloader->wanted->state == OFFLOADED &&
+        offloader->fetch_cursor == offloader->wanted) {
+        policy->used = sub_sat(policy->used, offloader->wanted->bytes);
+        offloader->fetch_cursor = tensor_of(offloader->wanted->node.later);
+        *tensor = offloader->wanted;
+        return ACTION_COPY_IN;
     }
-    return (*item = next_to_fetch(lane)) ? ORDER_FETCH : ORDER_NONE;
+    return (*tensor = next_to_fetch(offloader)) ? ACTION_COPY_IN : ACTION_NONE;
 }
 
-enum order lane_next(struct lane *lane, stream_t stream, struct item **item)
+enum action offloader_next(struct offloader *offloader, stream_t stream,
+                           struct saved_tensor **tensor)
 {
-    enum order order = next_move(lane, stream, item);
-    if (order || !lane->may_flush)
-        return order;
-    lane->may_flush = false;
-    return lane->mover->does->wants_flush(lane->mover) ? ORDER_FLUSH : ORDER_NONE;
+    enum action action = next_move(offloader, stream, tensor);
+    if (action || !offloader->may_flush)
+        return action;
+    offloader->may_flush = false;
+    return offloader->backend->ops->wants_flush(offloader->backend) ? ACTION_FLUSH : ACTION_NONE;
 }
 
-static void stay(struct lane *lane, struct item *item)
+static void stay(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    if (item->state == LEAVING) {
-        finish_leaving(lane, item);
-        tiers_discard(&lane->tiers, &item->copy);
+    if (tensor->state == OFFLOADING) {
+        finish_offloading(offloader, tensor);
+        staging_discard(&offloader->staging, &tensor->copy);
     }
 }
 
-void lane_approach(struct lane *lane, struct item *item)
+void offloader_approach(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    stay(lane, item);
-    lane->plan.using_saved = true;
-    lane->wanted = lane->fetch_cursor = item;
-    agenda_note_use(&lane->agenda, &item->entry);
-    start_from_the_last(lane);
-    if (item->state == AWAY)
-        lane->plan.used += item->bytes;
+    stay(offloader, tensor);
+    offloader->policy.using_saved = true;
+    offloader->wanted = offloader->fetch_cursor = tensor;
+    use_order_note_use(&offloader->use_order, &tensor->node);
+    start_from_the_last(offloader);
+    if (tensor->state == OFFLOADED)
+        offloader->policy.used += tensor->bytes;
 }
 
-int lane_fetch(struct lane *lane, struct item *item, uint64_t address)
+int offloader_copy_in(struct offloader *offloader, struct saved_tensor *tensor, uint64_t address)
 {
-    struct mover *mover = lane->mover;
-    CHECK(item->state == AWAY);
+    struct copy_backend *backend = offloader->backend;
+    CHECK(tensor->state == OFFLOADED);
     int error = -ENODEV;
-    if (mover->does->is_capturing(mover, item->stream))
+    if (backend->ops->is_capturing(backend, tensor->stream))
         return -EBUSY;
-    if (follow(mover, mover->inward, item->stream))
-        error = tiers_get(&lane->tiers, &item->copy, address);
-    if (!mover->does->mark(mover, mover->inward, &item->done) && !error)
+    if (order_after(backend, backend->inward, tensor->stream))
+        error = staging_get(&offloader->staging, &tensor->copy, address);
+    if (!backend->ops->record_event(backend, backend->inward, &tensor->done) && !error)
         error = -ENODEV;
-    item->state = ARRIVING;
-    lane->arriving_bytes += item->bytes;
+    tensor->state = PREFETCHING;
+    offloader->prefetching_bytes += tensor->bytes;
     if (error) {
         /* Some copies may have been queued, and the framework is about to free their target. */
-        lane_use(lane, item, item->stream);
-        item->state = AWAY;
+        offloader_use(offloader, tensor, tensor->stream);
+        tensor->state = OFFLOADED;
         return error;
     }
-    tiers_discard(&lane->tiers, &item->copy);
-    note(JOURNAL_MOVED, PLACE_RAM, token_of(item), address);
-    lane->plan.away -= item->bytes;
-    lane->plan.used += item->bytes;
-    lane->figures.fetched += item->bytes;
+    staging_discard(&offloader->staging, &tensor->copy);
+    post_event(EVENT_MOVED, PLACE_RAM, token_of(tensor), address);
+    offloader->policy.offloaded -= tensor->bytes;
+    offloader->policy.used += tensor->bytes;
+    offloader->stats.fetched += tensor->bytes;
     return 0;
 }
 
-int lane_use(struct lane *lane, struct item *item, stream_t stream)
+int offloader_use(struct offloader *offloader, struct saved_tensor *tensor, stream_t stream)
 {
-    struct mover *mover = lane->mover;
-    CHECK(item->state != AWAY);
-    stay(lane, item);
-    item->in_graph |= mover->does->is_capturing(mover, stream);
-    if (item->state != ARRIVING)
+    struct copy_backend *backend = offloader->backend;
+    CHECK(tensor->state != OFFLOADED);
+    stay(offloader, tensor);
+    tensor->in_graph |= backend->ops->is_capturing(backend, stream);
+    if (tensor->state != PREFETCHING)
         return 0;
     /* Its own stream too: that is where its memory will be reused, and where others look for it. */
-    bool ordered = mover->does->hold_back(mover, item->stream, item->done) &&
-                   (stream == item->stream || mover->does->hold_back(mover, stream, item->done));
-    clear_mark(lane, item);
-    item->state = HERE;
-    lane->arriving_bytes -= item->bytes;
+    bool ordered =
+        backend->ops->stream_wait(backend, tensor->stream, tensor->done) &&
+        (stream == tensor->stream || backend->ops->stream_wait(backend, stream, tensor->done));
+    clear_event(offloader, tensor);
+    tensor->state = RESIDENT;
+    offloader->prefetching_bytes -= tensor->bytes;
     return ordered ? 0 : -ENODEV;
 }
 
-void lane_forget(struct lane *lane, struct item *item)
+void offloader_forget(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    if (item->state == AWAY) {
-        lane->plan.away -= item->bytes;
-        note(JOURNAL_FREED, PLACE_RAM, token_of(item), 0);
+    if (tensor->state == OFFLOADED) {
+        offloader->policy.offloaded -= tensor->bytes;
+        post_event(EVENT_FREED, PLACE_RAM, token_of(tensor), 0);
     } else {
-        lane_use(lane, item, item->stream);
+        offloader_use(offloader, tensor, tensor->stream);
     }
-    tiers_discard(&lane->tiers, &item->copy);
-    if (lane->send_cursor == item)
-        lane->send_cursor = item_of(item->entry.sooner);
-    if (lane->fetch_cursor == item)
-        lane->fetch_cursor = item_of(item->entry.later);
-    if (lane->wanted == item)
-        lane->wanted = NULL;
-    agenda_remove(&lane->agenda, &item->entry);
-    free(item);
+    staging_discard(&offloader->staging, &tensor->copy);
+    if (offloader->send_cursor == tensor)
+        offloader->send_cursor = tensor_of(tensor->node.sooner);
+    if (offloader->fetch_cursor == tensor)
+        offloader->fetch_cursor = tensor_of(tensor->node.later);
+    if (offloader->wanted == tensor)
+        offloader->wanted = NULL;
+    use_order_remove(&offloader->use_order, &tensor->node);
+    free(tensor);
 }
 
-uint64_t lane_take_shortfall(struct lane *lane)
+uint64_t offloader_take_shortfall(struct offloader *offloader)
 {
-    return plan_take_shortfall(&lane->plan);
+    return offload_policy_take_shortfall(&offloader->policy);
 }
 
-stream_t lane_private_stream(const struct lane *lane)
+stream_t offloader_private_stream(const struct offloader *offloader)
 {
-    return lane->mover->outward;
+    return offloader->backend->outward;
 }
 
-struct lane_figures lane_figures(struct lane *lane)
+struct offloader_stats offloader_stats(struct offloader *offloader)
 {
-    lane->figures.staging = tiers_staging_bytes(&lane->tiers);
-    return lane->figures;
+    offloader->stats.staging = staging_bytes(&offloader->staging);
+    return offloader->stats;
 }

@@ -2,9 +2,10 @@
  * Offloads the tensors that a framework has saved for backward on one device. The lane decides and
  * copies; the framework owns the memory, and carries out the lane's orders:
  *
- *              ORDER_SEND            ORDER_DROP         ORDER_FETCH            lane_use
- *    HERE ------------------> LEAVING ---------> AWAY -------------> ARRIVING ---------> HERE
- *      ^---------lane_use-------'
+ *              ACTION_COPY_OUT            ACTION_FREE         ACTION_COPY_IN offloader_use RESIDENT
+ * ------------------> OFFLOADING ---------> OFFLOADED -------------> PREFETCHING --------->
+ * RESIDENT
+ *      ^---------offloader_use-------'
  *
  * Invariants:
  *  1. An outward copy starts after the work that the framework had queued when it was ordered.
@@ -20,55 +21,58 @@
 
 #include "runtime/offload/copy_backend.h"
 
-struct lane;
-struct item;
+struct offloader;
+struct saved_tensor;
 
-enum order {
-    ORDER_NONE,
-    ORDER_SEND,  /* call lane_send, unless anyone else holds the tensor */
-    ORDER_DROP,  /* let go of its memory */
-    ORDER_FETCH, /* allocate memory on its stream and call lane_fetch, if that is possible */
-    ORDER_FLUSH, /* give the cache's idle memory back to the device; this names no item */
+enum action {
+    ACTION_NONE,
+    ACTION_COPY_OUT, /* call offloader_copy_out, unless anyone else holds the tensor */
+    ACTION_FREE,     /* let go of its memory */
+    ACTION_COPY_IN, /* allocate memory on its stream and call offloader_copy_in, if that is possible
+                     */
+    ACTION_FLUSH,   /* give the cache's idle memory back to the device; this names no item */
 };
 
-struct lane *lane_open(struct mover *mover);
+struct offloader *offloader_open(struct copy_backend *backend);
 
-/* Renews the figures and starts a round of lane_next. With `retry`, declined items come again. */
-void lane_observe(struct lane *lane, struct usage usage, bool retry);
+/* Renews the figures and starts a round of offloader_next. With `retry`, declined items come again.
+ */
+void offloader_observe(struct offloader *offloader, struct usage usage, bool retry);
 
 /*
  * Where figures are dear: starts a round on the guess that `bytes` have been allocated since the
  * last. False if a guess will not do.
  */
-bool lane_assume(struct lane *lane, uint64_t bytes);
+bool offloader_assume(struct offloader *offloader, uint64_t bytes);
 
 /* NULL if the tensor cannot be offloaded. */
-struct item *lane_save(struct lane *lane, uint64_t bytes, stream_t stream);
+struct saved_tensor *offloader_save(struct offloader *offloader, uint64_t bytes, stream_t stream);
 
 /* `stream` is the caller's current one. May wait for a copy. */
-enum order lane_next(struct lane *lane, stream_t stream, struct item **item);
+enum action offloader_next(struct offloader *offloader, stream_t stream,
+                           struct saved_tensor **tensor);
 
-int lane_send(struct lane *lane, struct item *item, uint64_t address, uint64_t bytes,
-              stream_t stream);
-int lane_fetch(struct lane *lane, struct item *item, uint64_t address);
+int offloader_copy_out(struct offloader *offloader, struct saved_tensor *tensor, uint64_t address,
+                       uint64_t bytes, stream_t stream);
+int offloader_copy_in(struct offloader *offloader, struct saved_tensor *tensor, uint64_t address);
 
 /* Backward has got to this item: the next round makes room for it, and fetches what follows. */
-void lane_approach(struct lane *lane, struct item *item);
+void offloader_approach(struct offloader *offloader, struct saved_tensor *tensor);
 
-/* Makes an item that is not AWAY usable on `stream`. */
-int lane_use(struct lane *lane, struct item *item, stream_t stream);
+/* Makes an item that is not OFFLOADED usable on `stream`. */
+int offloader_use(struct offloader *offloader, struct saved_tensor *tensor, stream_t stream);
 
 /* Afterwards the framework may free the item's memory. */
-void lane_forget(struct lane *lane, struct item *item);
+void offloader_forget(struct offloader *offloader, struct saved_tensor *tensor);
 
 /* Bytes of other tensors that should move to host memory, since offloading has not been enough. */
-uint64_t lane_take_shortfall(struct lane *lane);
+uint64_t offloader_take_shortfall(struct offloader *offloader);
 
 /* A stream in which the framework allocates nothing by itself. */
-stream_t lane_private_stream(const struct lane *lane);
+stream_t offloader_private_stream(const struct offloader *offloader);
 
-struct lane_figures {
-    uint64_t sent, fetched, most_away, staging;
+struct offloader_stats {
+    uint64_t sent, fetched, peak_offloaded, staging;
 };
 
-struct lane_figures lane_figures(struct lane *lane);
+struct offloader_stats offloader_stats(struct offloader *offloader);

@@ -8,8 +8,8 @@
 /* A slab is a small part of the pool, so that little is pinned beyond need. */
 enum { SLAB_FRACTION = 32 };
 
-#define LEAST_SLAB_BYTES (2 * MIB)
-#define MOST_SLAB_BYTES (128 * MIB)
+#define MIN_SLAB_BYTES (2 * MIB)
+#define MAX_SLAB_BYTES (128 * MIB)
 
 struct pool_slab {
     struct slab memory;
@@ -20,7 +20,7 @@ struct pool_slab {
 
 struct retired {
     struct buffer buffer;
-    mark_t last_use;
+    event_t last_use;
     struct retired *next;
 };
 
@@ -29,7 +29,7 @@ static uint64_t bytes_of(struct buffer buffer)
     return (uint64_t)buffer.pieces * PIECE_BYTES;
 }
 
-static void put_back(struct pool *pool, struct buffer buffer)
+static void put_back(struct slab_pool *pool, struct buffer buffer)
 {
     uint32_t first = (uint32_t)((buffer.start - buffer.slab->memory.start) / PIECE_BYTES);
     extent_map_release(&buffer.slab->map, first, buffer.pieces);
@@ -37,33 +37,33 @@ static void put_back(struct pool *pool, struct buffer buffer)
     pool->free_bytes += bytes_of(buffer);
 }
 
-static void reuse_oldest(struct pool *pool)
+static void reuse_oldest(struct slab_pool *pool)
 {
     struct retired *retired = pool->oldest_retired;
     pool->oldest_retired = retired->next;
     pool->retired_bytes -= bytes_of(retired->buffer);
-    pool->mover->does->unmark(pool->mover, retired->last_use);
+    pool->backend->ops->destroy_event(pool->backend, retired->last_use);
     put_back(pool, retired->buffer);
     free(retired);
 }
 
-static void reuse_what_is_idle(struct pool *pool)
+static void reuse_what_is_idle(struct slab_pool *pool)
 {
     while (pool->oldest_retired &&
-           pool->mover->does->has_passed(pool->mover, pool->oldest_retired->last_use))
+           pool->backend->ops->event_done(pool->backend, pool->oldest_retired->last_use))
         reuse_oldest(pool);
 }
 
-bool pool_wait(struct pool *pool)
+bool slab_pool_wait(struct slab_pool *pool)
 {
     if (!pool->oldest_retired ||
-        !pool->mover->does->wait(pool->mover, pool->oldest_retired->last_use))
+        !pool->backend->ops->wait(pool->backend, pool->oldest_retired->last_use))
         return false;
     reuse_oldest(pool);
     return true;
 }
 
-void pool_retire(struct pool *pool, struct buffer buffer, mark_t last_use)
+void slab_pool_retire(struct slab_pool *pool, struct buffer buffer, event_t last_use)
 {
     if (!last_use) {
         put_back(pool, buffer);
@@ -77,7 +77,7 @@ void pool_retire(struct pool *pool, struct buffer buffer, mark_t last_use)
     pool->retired_bytes += bytes_of(buffer);
 }
 
-static enum staging_result add_slab(struct pool *pool, uint64_t bytes)
+static enum staging_result add_slab(struct slab_pool *pool, uint64_t bytes)
 {
     struct pool_slab *slab = malloc(sizeof *slab);
     uint32_t pieces = (uint32_t)(bytes / PIECE_BYTES);
@@ -86,7 +86,7 @@ static enum staging_result add_slab(struct pool *pool, uint64_t bytes)
         return STAGING_NO_RAM;
     }
     slab->memory = (struct slab){.bytes = bytes};
-    enum staging_result result = pool->mover->does->make_slab(pool->mover, &slab->memory);
+    enum staging_result result = pool->backend->ops->make_slab(pool->backend, &slab->memory);
     if (result != STAGING_MADE) {
         extent_map_destroy(&slab->map);
         free(slab);
@@ -100,18 +100,18 @@ static enum staging_result add_slab(struct pool *pool, uint64_t bytes)
     return result;
 }
 
-static void grow(struct pool *pool, uint64_t wanted)
+static void grow(struct slab_pool *pool, uint64_t wanted)
 {
-    uint64_t bytes = max_u64(wanted, min_u64(pool->bytes / SLAB_FRACTION, MOST_SLAB_BYTES));
-    bytes = round_up(bytes, LEAST_SLAB_BYTES);
+    uint64_t bytes = max_u64(wanted, min_u64(pool->bytes / SLAB_FRACTION, MAX_SLAB_BYTES));
+    bytes = round_up(bytes, MIN_SLAB_BYTES);
     do {
-        bool allowed = pool->bytes + bytes <= pool->mover->most_staging;
+        bool allowed = pool->bytes + bytes <= pool->backend->max_staging;
         pool->stopped_by = allowed ? add_slab(pool, bytes) : STAGING_NO_RAM;
-        bytes = bytes / 2 / LEAST_SLAB_BYTES * LEAST_SLAB_BYTES;
+        bytes = bytes / 2 / MIN_SLAB_BYTES * MIN_SLAB_BYTES;
     } while (pool->stopped_by != STAGING_MADE && bytes);
 }
 
-static struct buffer find(struct pool *pool, uint32_t pieces)
+static struct buffer find(struct slab_pool *pool, uint32_t pieces)
 {
     for (; pieces > 0; pieces /= 2) {
         for (struct pool_slab *slab = pool->slabs; slab; slab = slab->next) {
@@ -128,39 +128,39 @@ static struct buffer find(struct pool *pool, uint32_t pieces)
     return (struct buffer){0};
 }
 
-struct buffer pool_take(struct pool *pool, uint32_t pieces, uint64_t spare)
+struct buffer slab_pool_take(struct slab_pool *pool, uint32_t pieces, uint64_t keep_free)
 {
     uint64_t wanted = (uint64_t)pieces * PIECE_BYTES;
-    if (pool->free_bytes < wanted + spare)
+    if (pool->free_bytes < wanted + keep_free)
         reuse_what_is_idle(pool);
-    if (pool->free_bytes < wanted + spare && pool->stopped_by == STAGING_MADE)
+    if (pool->free_bytes < wanted + keep_free && pool->stopped_by == STAGING_MADE)
         grow(pool, wanted);
     uint64_t available =
-        min_u64(pool->free_bytes, minus(pool->free_bytes + pool->retired_bytes, spare));
+        min_u64(pool->free_bytes, sub_sat(pool->free_bytes + pool->retired_bytes, keep_free));
     struct buffer buffer = find(pool, (uint32_t)(min_u64(wanted, available) / PIECE_BYTES));
     pool->free_bytes -= bytes_of(buffer);
-    pool->most_in_use = max_u64(pool->most_in_use, pool->bytes - pool->free_bytes);
+    pool->peak_in_use = max_u64(pool->peak_in_use, pool->bytes - pool->free_bytes);
     return buffer;
 }
 
-void pool_trim(struct pool *pool)
+void slab_pool_trim(struct slab_pool *pool)
 {
     reuse_what_is_idle(pool);
     /* One slab always stays, as what is on the disk can come back only through the pool. */
     for (struct pool_slab **link = &pool->slabs; *link && (*link)->next;) {
         struct pool_slab *slab = *link;
         if (slab->free_pieces < slab->map.cells ||
-            pool->bytes - slab->memory.bytes < pool->most_in_use) {
+            pool->bytes - slab->memory.bytes < pool->peak_in_use) {
             link = &slab->next;
             continue;
         }
         *link = slab->next;
         pool->bytes -= slab->memory.bytes;
         pool->free_bytes -= slab->memory.bytes;
-        pool->mover->does->free_slab(pool->mover, slab->memory);
+        pool->backend->ops->free_slab(pool->backend, slab->memory);
         extent_map_destroy(&slab->map);
         free(slab);
     }
-    pool->most_in_use = pool->bytes - pool->free_bytes;
+    pool->peak_in_use = pool->bytes - pool->free_bytes;
     pool->stopped_by = STAGING_MADE;
 }

@@ -15,23 +15,23 @@ struct buffer {
     uint32_t pieces;
 };
 
-struct pool {
-    struct mover *mover;
+struct slab_pool {
+    struct copy_backend *backend;
     struct pool_slab *slabs;
     struct retired *oldest_retired, *newest_retired;
     uint64_t bytes, free_bytes, retired_bytes;
-    uint64_t most_in_use;
+    uint64_t peak_in_use;
     enum staging_result stopped_by; /* why it cannot grow, or STAGING_MADE */
 };
 
-/* Up to `pieces` pieces, without waiting; none if that would leave less than `spare` bytes. */
-struct buffer pool_take(struct pool *pool, uint32_t pieces, uint64_t spare);
+/* Up to `pieces` pieces, without waiting; none if that would leave less than `keep_free` bytes. */
+struct buffer slab_pool_take(struct slab_pool *pool, uint32_t pieces, uint64_t keep_free);
 
 /* Gives back a buffer, and the mark after which no copy touches it. */
-void pool_retire(struct pool *pool, struct buffer buffer, mark_t last_use);
+void slab_pool_retire(struct slab_pool *pool, struct buffer buffer, event_t last_use);
 
 /* Waits for the oldest retired buffer; false if there is none, or the device has failed. */
-bool pool_wait(struct pool *pool);
+bool slab_pool_wait(struct slab_pool *pool);
 
 /* Frees what has not been needed since the last call, and lets the pool try to grow again. */
-void pool_trim(struct pool *pool);
+void slab_pool_trim(struct slab_pool *pool);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PART_PIECES = 128, READY_FRACTION = 4 };
+enum { MAX_PART_PIECES = 128, READY_FRACTION = 4 };
 
 #define RETURN_PATH_BYTES (512 * KIB)
 
@@ -22,7 +22,7 @@ struct part {
     uint32_t pieces;
     bool busy;
     struct buffer buffer;
-    mark_t last_use; /* of `buffer`, by a copy */
+    event_t last_use; /* of `buffer`, by a copy */
     char *pageable;
     struct stored *stored;
 };
@@ -51,20 +51,20 @@ static uint64_t padded_bytes(const struct part *part)
     return (uint64_t)part->pieces * PIECE_BYTES;
 }
 
-static void begin_move(struct tiers *tiers, struct part *part)
+static void begin_move(struct staging *staging, struct part *part)
 {
     unlist(part);
     part->busy = true;
-    tiers->busy_parts++;
-    pthread_mutex_unlock(&tiers->lock);
+    staging->busy_parts++;
+    pthread_mutex_unlock(&staging->lock);
 }
 
-static void end_move(struct tiers *tiers, struct part *part)
+static void end_move(struct staging *staging, struct part *part)
 {
-    pthread_mutex_lock(&tiers->lock);
+    pthread_mutex_lock(&staging->lock);
     part->busy = false;
-    tiers->busy_parts--;
-    pthread_cond_broadcast(&tiers->moved);
+    staging->busy_parts--;
+    pthread_cond_broadcast(&staging->moved);
 }
 
 static void release_stored(struct part *part)
@@ -87,7 +87,7 @@ static int write_to_store(struct part *part, void *scratch)
     if (error)
         release_stored(part);
     else
-        record_notice(NOTICE_SPILLING, 0);
+        POST_NOTICE(NOTICE_SPILLING, 0);
     return error;
 }
 
@@ -98,28 +98,28 @@ static bool keep_in_pageable_ram(struct part *part)
     part->pageable = sys_table(padded_bytes(part));
     if (part->pageable)
         memcpy(part->pageable, part->buffer.start, padded_bytes(part));
-    budget_add_unseen(-(int64_t)padded_bytes(part)); /* RSS shows it now */
+    budget_add_outside_rss(-(int64_t)padded_bytes(part)); /* RSS shows it now */
     return part->pageable != NULL;
 }
 
 /* Moves the oldest staged part on, for a worker. Releases the lock meanwhile. */
-static int drain(struct tiers *tiers, void *scratch)
+static int drain(struct staging *staging, void *scratch)
 {
-    struct part *part = tiers->staged.first;
-    bool ram_is_left = tiers->pool.stopped_by == STAGING_NO_PINNING;
-    tiers->leaving_bytes += padded_bytes(part);
-    begin_move(tiers, part);
-    int error = tiers->mover->does->wait(tiers->mover, part->last_use) ? 0 : -ENODEV;
+    struct part *part = staging->staged.first;
+    bool ram_is_left = staging->pool.stopped_by == STAGING_NO_PINNING;
+    staging->draining_bytes += padded_bytes(part);
+    begin_move(staging, part);
+    int error = staging->backend->ops->wait(staging->backend, part->last_use) ? 0 : -ENODEV;
     if (!error && !part->pageable && !part->stored && !(ram_is_left && keep_in_pageable_ram(part)))
         error = write_to_store(part, scratch);
-    end_move(tiers, part);
-    tiers->leaving_bytes -= padded_bytes(part);
+    end_move(staging, part);
+    staging->draining_bytes -= padded_bytes(part);
     if (error) {
-        append(&tiers->staged, part);
+        append(&staging->staged, part);
         return error;
     }
-    tiers->mover->does->unmark(tiers->mover, part->last_use);
-    pool_retire(&tiers->pool, part->buffer, NULL);
+    staging->backend->ops->destroy_event(staging->backend, part->last_use);
+    slab_pool_retire(&staging->pool, part->buffer, NULL);
     part->buffer = (struct buffer){0};
     part->last_use = NULL;
     return 0;
@@ -141,141 +141,142 @@ static int load(const struct part *part, uint32_t first, struct buffer buffer)
     return error;
 }
 
-static bool stage_wanted(struct tiers *tiers)
+static bool stage_wanted(struct staging *staging)
 {
-    struct part *part = tiers->wanted.first;
-    struct buffer buffer = pool_take(&tiers->pool, part->pieces, RETURN_PATH_BYTES);
+    struct part *part = staging->wanted.first;
+    struct buffer buffer = slab_pool_take(&staging->pool, part->pieces, RETURN_PATH_BYTES);
     int error = -ENOMEM;
     if (buffer.pieces == part->pieces) {
-        begin_move(tiers, part);
-        error = load(part, 0, buffer); /* tiers_get will meet any error again, and report it */
-        end_move(tiers, part);
+        begin_move(staging, part);
+        error = load(part, 0, buffer); /* staging_get will meet any error again, and report it */
+        end_move(staging, part);
     }
     if (!error) {
         part->buffer = buffer;
-        append(&tiers->staged, part);
+        append(&staging->staged, part);
     } else if (buffer.start) {
-        pool_retire(&tiers->pool, buffer, NULL);
+        slab_pool_retire(&staging->pool, buffer, NULL);
     }
     return error != -ENOMEM;
 }
 
-static bool should_drain(const struct tiers *tiers)
+static bool should_drain(const struct staging *staging)
 {
-    const struct pool *pool = &tiers->pool;
-    uint64_t ready = pool->free_bytes + pool->retired_bytes + tiers->leaving_bytes;
-    return tiers->filling && tiers->staged.first && pool->stopped_by != STAGING_MADE &&
+    const struct slab_pool *pool = &staging->pool;
+    uint64_t ready = pool->free_bytes + pool->retired_bytes + staging->draining_bytes;
+    return staging->filling && staging->staged.first && pool->stopped_by != STAGING_MADE &&
            ready < pool->bytes / READY_FRACTION + RETURN_PATH_BYTES;
 }
 
 static bool work(struct workers *workers, void *scratch)
 {
-    struct tiers *tiers = (struct tiers *)workers;
+    struct staging *staging = (struct staging *)workers;
     bool worked = false;
-    pthread_mutex_lock(&tiers->lock);
-    if (should_drain(tiers)) {
+    pthread_mutex_lock(&staging->lock);
+    if (should_drain(staging)) {
         workers_wake(workers);
-        int error = drain(tiers, scratch);
+        int error = drain(staging, scratch);
         if (error) {
-            tiers->drain_error = error;
-            tiers->filling = false;
+            staging->drain_error = error;
+            staging->filling = false;
         }
         worked = true;
-    } else if (!tiers->filling && tiers->wanted.first) {
-        worked = stage_wanted(tiers);
+    } else if (!staging->filling && staging->wanted.first) {
+        worked = stage_wanted(staging);
         if (worked)
             workers_wake(workers);
     }
-    pthread_mutex_unlock(&tiers->lock);
+    pthread_mutex_unlock(&staging->lock);
     return worked;
 }
 
-void tiers_init(struct tiers *tiers, struct mover *mover)
+void staging_init(struct staging *staging, struct copy_backend *backend)
 {
-    *tiers = (struct tiers){.workers.work = work,
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .moved = PTHREAD_COND_INITIALIZER,
-                            .mover = mover,
-                            .pool.mover = mover};
+    *staging = (struct staging){.workers.work = work,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .moved = PTHREAD_COND_INITIALIZER,
+                                .backend = backend,
+                                .pool.backend = backend};
 }
 
-static int wake_workers(struct tiers *tiers)
+static int wake_workers(struct staging *staging)
 {
-    if (!tiers->has_workers) {
+    if (!staging->has_workers) {
         store_init();
-        tiers->has_workers = true;
-        tiers->workers_error = workers_start(&tiers->workers);
+        staging->has_workers = true;
+        staging->workers_error = workers_start(&staging->workers);
     }
-    workers_wake(&tiers->workers);
-    return tiers->workers_error;
+    workers_wake(&staging->workers);
+    return staging->workers_error;
 }
 
-static int take_for_new_part(struct tiers *tiers, uint64_t bytes, struct buffer *buffer)
+static int take_for_new_part(struct staging *staging, uint64_t bytes, struct buffer *buffer)
 {
-    struct pool *pool = &tiers->pool;
+    struct slab_pool *pool = &staging->pool;
     for (;;) {
         /* A small pool is a ring: its parts must be small enough to take turns. */
         uint64_t most =
             pool->stopped_by == STAGING_MADE ? UINT64_MAX : pool->bytes / READY_FRACTION;
         uint64_t pieces = round_up(min_u64(bytes, most), PIECE_BYTES) / PIECE_BYTES;
-        *buffer = pool_take(pool, (uint32_t)min_u64(pieces, MOST_PART_PIECES), RETURN_PATH_BYTES);
-        int error = should_drain(tiers) ? wake_workers(tiers) : 0;
+        *buffer =
+            slab_pool_take(pool, (uint32_t)min_u64(pieces, MAX_PART_PIECES), RETURN_PATH_BYTES);
+        int error = should_drain(staging) ? wake_workers(staging) : 0;
         if (buffer->start)
             return 0;
-        if (pool_wait(pool))
+        if (slab_pool_wait(pool))
             continue;
-        if (error || (!tiers->busy_parts && !should_drain(tiers)))
-            return error ? error : tiers->drain_error ? tiers->drain_error : -ENOMEM;
-        pthread_cond_wait(&tiers->moved, &tiers->lock);
+        if (error || (!staging->busy_parts && !should_drain(staging)))
+            return error ? error : staging->drain_error ? staging->drain_error : -ENOMEM;
+        pthread_cond_wait(&staging->moved, &staging->lock);
     }
 }
 
-static void discard(struct tiers *tiers, struct part *part)
+static void discard(struct staging *staging, struct part *part)
 {
     while (part->busy)
-        pthread_cond_wait(&tiers->moved, &tiers->lock);
+        pthread_cond_wait(&staging->moved, &staging->lock);
     unlist(part);
     if (part->buffer.start)
-        pool_retire(&tiers->pool, part->buffer, part->last_use);
+        slab_pool_retire(&staging->pool, part->buffer, part->last_use);
     sys_unmap(part->pageable, padded_bytes(part));
     release_stored(part);
     free(part);
 }
 
-void tiers_discard(struct tiers *tiers, struct copy *copy)
+void staging_discard(struct staging *staging, struct copy *copy)
 {
-    pthread_mutex_lock(&tiers->lock);
+    pthread_mutex_lock(&staging->lock);
     while (copy->parts) {
         struct part *part = copy->parts;
         copy->parts = part->next_in_copy;
-        discard(tiers, part);
+        discard(staging, part);
     }
-    if (tiers->wanted.first)
-        wake_workers(tiers);
-    pthread_mutex_unlock(&tiers->lock);
+    if (staging->wanted.first)
+        wake_workers(staging);
+    pthread_mutex_unlock(&staging->lock);
 }
 
 /* Copies between a buffer and the device, and marks when the buffer is done with. */
-static int transfer(struct mover *mover, uint64_t to, uint64_t from, uint64_t bytes,
-                    stream_t stream, mark_t *done)
+static int transfer(struct copy_backend *backend, uint64_t to, uint64_t from, uint64_t bytes,
+                    stream_t stream, event_t *done)
 {
-    mover->does->unmark(mover, *done);
+    backend->ops->destroy_event(backend, *done);
     *done = NULL;
-    if (!mover->does->copy(mover, to, from, bytes, stream))
+    if (!backend->ops->copy(backend, to, from, bytes, stream))
         return -ENODEV;
-    return mover->does->mark(mover, stream, done) ? 0 : -ENODEV;
+    return backend->ops->record_event(backend, stream, done) ? 0 : -ENODEV;
 }
 
-int tiers_put(struct tiers *tiers, struct copy *copy, uint64_t address, uint64_t bytes)
+int staging_put(struct staging *staging, struct copy *copy, uint64_t address, uint64_t bytes)
 {
     int error = 0;
-    pthread_mutex_lock(&tiers->lock);
-    tiers->filling = true;
-    tiers->drain_error = 0;
+    pthread_mutex_lock(&staging->lock);
+    staging->filling = true;
+    staging->drain_error = 0;
     struct part **link = &copy->parts;
     for (uint64_t offset = 0; offset < bytes && !error;) {
         struct part *part = *link = calloc(1, sizeof *part);
-        error = part ? take_for_new_part(tiers, bytes - offset, &part->buffer) : -ENOMEM;
+        error = part ? take_for_new_part(staging, bytes - offset, &part->buffer) : -ENOMEM;
         if (error)
             break;
         link = &part->next_in_copy;
@@ -283,85 +284,86 @@ int tiers_put(struct tiers *tiers, struct copy *copy, uint64_t address, uint64_t
         part->offset = offset;
         part->bytes = min_u64(bytes - offset, padded_bytes(part));
         offset += part->bytes;
-        error = transfer(tiers->mover, (uintptr_t)part->buffer.start, address + part->offset,
-                         part->bytes, tiers->mover->outward, &part->last_use);
-        append(&tiers->staged, part);
+        error = transfer(staging->backend, (uintptr_t)part->buffer.start, address + part->offset,
+                         part->bytes, staging->backend->outward, &part->last_use);
+        append(&staging->staged, part);
     }
-    pthread_mutex_unlock(&tiers->lock);
+    pthread_mutex_unlock(&staging->lock);
     if (error)
-        tiers_discard(tiers, copy);
+        staging_discard(staging, copy);
     return error;
 }
 
 /* Brings back a part that is not staged, through whatever buffers there are. */
-static int stream_back(struct tiers *tiers, struct part *part, uint64_t address)
+static int stream_back(struct staging *staging, struct part *part, uint64_t address)
 {
     int error = 0;
     for (uint32_t done = 0; done < part->pieces && !error;) {
-        struct buffer buffer = pool_take(&tiers->pool, part->pieces - done, 0);
+        struct buffer buffer = slab_pool_take(&staging->pool, part->pieces - done, 0);
         if (!buffer.start) {
-            error = pool_wait(&tiers->pool) ? 0 : -ENODEV;
+            error = slab_pool_wait(&staging->pool) ? 0 : -ENODEV;
             continue;
         }
         uint64_t began_at = sys_now();
-        begin_move(tiers, part);
+        begin_move(staging, part);
         error = load(part, done, buffer);
-        end_move(tiers, part);
-        record_add(TOTAL_WAITED, part->stored ? sys_now() - began_at : 0);
+        end_move(staging, part);
+        stats_add(TOTAL_WAITED, part->stored ? sys_now() - began_at : 0);
 
         uint64_t offset = (uint64_t)done * PIECE_BYTES;
-        mark_t last_use = NULL;
+        event_t last_use = NULL;
         if (!error)
-            error = transfer(tiers->mover, address + offset, (uintptr_t)buffer.start,
+            error = transfer(staging->backend, address + offset, (uintptr_t)buffer.start,
                              min_u64(part->bytes - offset, (uint64_t)buffer.pieces * PIECE_BYTES),
-                             tiers->mover->inward, &last_use);
-        pool_retire(&tiers->pool, buffer, last_use);
+                             staging->backend->inward, &last_use);
+        slab_pool_retire(&staging->pool, buffer, last_use);
         done += buffer.pieces;
     }
     return error;
 }
 
-int tiers_get(struct tiers *tiers, struct copy *copy, uint64_t address)
+int staging_get(struct staging *staging, struct copy *copy, uint64_t address)
 {
     int error = 0;
-    pthread_mutex_lock(&tiers->lock);
-    tiers->filling = false;
+    pthread_mutex_lock(&staging->lock);
+    staging->filling = false;
     for (struct part *part = copy->parts; part && !error; part = part->next_in_copy) {
         while (part->busy)
-            pthread_cond_wait(&tiers->moved, &tiers->lock);
+            pthread_cond_wait(&staging->moved, &staging->lock);
         if (part->buffer.start)
-            error = transfer(tiers->mover, address + part->offset, (uintptr_t)part->buffer.start,
-                             part->bytes, tiers->mover->inward, &part->last_use);
+            error =
+                transfer(staging->backend, address + part->offset, (uintptr_t)part->buffer.start,
+                         part->bytes, staging->backend->inward, &part->last_use);
         else
-            error = stream_back(tiers, part, address + part->offset);
+            error = stream_back(staging, part, address + part->offset);
     }
-    pthread_mutex_unlock(&tiers->lock);
+    pthread_mutex_unlock(&staging->lock);
     return error;
 }
 
-void tiers_expect(struct tiers *tiers, struct copy *copy)
+void staging_expect(struct staging *staging, struct copy *copy)
 {
-    pthread_mutex_lock(&tiers->lock);
-    tiers->filling = false;
+    pthread_mutex_lock(&staging->lock);
+    staging->filling = false;
     for (struct part *part = copy->parts; part; part = part->next_in_copy)
         if (!part->busy && !part->list)
-            append(&tiers->wanted, part);
-    if (tiers->wanted.first)
-        wake_workers(tiers);
-    pthread_mutex_unlock(&tiers->lock);
+            append(&staging->wanted, part);
+    if (staging->wanted.first)
+        wake_workers(staging);
+    pthread_mutex_unlock(&staging->lock);
 }
 
-void tiers_trim(struct tiers *tiers)
+void staging_trim(struct staging *staging)
 {
-    pthread_mutex_lock(&tiers->lock);
-    pool_trim(&tiers->pool);
-    pthread_mutex_unlock(&tiers->lock);
+    pthread_mutex_lock(&staging->lock);
+    slab_pool_trim(&staging->pool);
+    pthread_mutex_unlock(&staging->lock);
 }
 
-uint64_t tiers_staging_bytes(struct tiers *tiers)
+uint64_t staging_bytes(struct staging *staging)
 {
-    pthread_mutex_lock(&tiers->lock);
-    uint64_t bytes = tiers->pool.bytes;
-    pthread_mutex_unlock(&tiers->lock);
+    pthread_mutex_lock(&staging->lock);
+    uint64_t bytes = staging->pool.bytes;
+    pthread_mutex_unlock(&staging->lock);
     return bytes;
 }

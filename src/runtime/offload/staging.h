@@ -25,32 +25,32 @@ struct copy {
     struct part *parts;
 };
 
-struct tiers {
+struct staging {
     struct workers workers; /* first, so that their task finds the rest */
     bool has_workers;
     int workers_error, drain_error;
     pthread_mutex_t lock;
     pthread_cond_t moved;
-    struct mover *mover;
-    struct pool pool;
+    struct copy_backend *backend;
+    struct slab_pool pool;
     struct part_list staged; /* oldest first */
     struct part_list wanted; /* to be staged again, soonest first */
-    uint64_t leaving_bytes;  /* busy on their way out of staging */
+    uint64_t draining_bytes; /* busy on their way out of staging */
     unsigned busy_parts;
     bool filling; /* more is expected, so workers should make room */
 };
 
-void tiers_init(struct tiers *tiers, struct mover *mover);
+void staging_init(struct staging *staging, struct copy_backend *backend);
 
 /* Queues the copies on the mover's outward stream. After a failure nothing is kept. */
-int tiers_put(struct tiers *tiers, struct copy *copy, uint64_t address, uint64_t bytes);
+int staging_put(struct staging *staging, struct copy *copy, uint64_t address, uint64_t bytes);
 
 /* Queues the copies on its inward stream. The outward ones must have finished. */
-int tiers_get(struct tiers *tiers, struct copy *copy, uint64_t address);
+int staging_get(struct staging *staging, struct copy *copy, uint64_t address);
 
-/* tiers_get is coming, so workers stage what has moved on. */
-void tiers_expect(struct tiers *tiers, struct copy *copy);
+/* staging_get is coming, so workers stage what has moved on. */
+void staging_expect(struct staging *staging, struct copy *copy);
 
-void tiers_discard(struct tiers *tiers, struct copy *copy);
-void tiers_trim(struct tiers *tiers);
-uint64_t tiers_staging_bytes(struct tiers *tiers);
+void staging_discard(struct staging *staging, struct copy *copy);
+void staging_trim(struct staging *staging);
+uint64_t staging_bytes(struct staging *staging);

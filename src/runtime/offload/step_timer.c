@@ -28,7 +28,7 @@ static bool has_spilled(void)
            notices[NOTICE_OFFLOADING].posted;
 }
 
-void steps_note_end(struct steps *steps, uint64_t now)
+void step_timer_note_end(struct step_timer *steps, uint64_t now)
 {
     uint64_t began_at = steps->ended_at;
     steps->ended_at = now;
@@ -39,8 +39,8 @@ void steps_note_end(struct steps *steps, uint64_t now)
     } else if (++steps->spilled_count > SETTLING_STEPS) {
         steps->after[steps->spilled_count - SETTLING_STEPS - 1] = now - began_at;
         if (steps->spilled_count == SETTLING_STEPS + STEPS_TO_COMPARE && steps->before_count)
-            record_notice(NOTICE_STEP_TIME,
-                          median(steps->before, min_u64(steps->before_count, STEPS_TO_COMPARE)),
-                          median(steps->after, STEPS_TO_COMPARE));
+            POST_NOTICE(NOTICE_STEP_TIME,
+                        median(steps->before, min_u64(steps->before_count, STEPS_TO_COMPARE)),
+                        median(steps->after, STEPS_TO_COMPARE));
     }
 }

@@ -5,11 +5,11 @@
 
 enum { STEPS_TO_COMPARE = 5 };
 
-struct steps {
+struct step_timer {
     uint64_t ended_at;
     uint64_t before[STEPS_TO_COMPARE], after[STEPS_TO_COMPARE];
     unsigned before_count, spilled_count;
 };
 
 /* Posts NOTICE_STEP_TIME once it has seen enough steps with spilling, and some without. */
-void steps_note_end(struct steps *steps, uint64_t now);
+void step_timer_note_end(struct step_timer *steps, uint64_t now);

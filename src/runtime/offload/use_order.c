@@ -2,85 +2,87 @@
 
 #include "base/sys.h"
 
-enum { EVENTS = 1 << 16, MOST_PREDICTIONS = 1024, PREDICTIONS_PER_CHANGE = 128 };
+enum { EVENTS = 1 << 16, MAX_PREDICTIONS = 1024, PREDICTIONS_PER_CHANGE = 128 };
 
 /* A tensor moves as a whole. */
-#define SEGMENT_BYTES ((uint64_t)1 << 60)
+#define STRIPE_BYTES ((uint64_t)1 << 60)
 
-void agenda_init(struct agenda *agenda)
+void use_order_init(struct use_order *use_order)
 {
-    *agenda = (struct agenda){.forecast = forecast_create(EVENTS, SEGMENT_BYTES)};
+    *use_order = (struct use_order){.forecast = forecast_create(EVENTS, STRIPE_BYTES)};
 }
 
-static void unlink_entry(struct agenda *agenda, struct entry *entry)
+static void unlink_node(struct use_order *use_order, struct use_node *node)
 {
-    *(entry->later ? &entry->later->sooner : &agenda->last) = entry->sooner;
-    *(entry->sooner ? &entry->sooner->later : &agenda->first) = entry->later;
+    *(node->later ? &node->later->sooner : &use_order->last) = node->sooner;
+    *(node->sooner ? &node->sooner->later : &use_order->first) = node->later;
 }
 
-static void put_first(struct agenda *agenda, struct entry *entry)
+static void put_first(struct use_order *use_order, struct use_node *node)
 {
-    entry->later = agenda->first;
-    entry->sooner = NULL;
-    *(agenda->first ? &agenda->first->sooner : &agenda->last) = entry;
-    agenda->first = entry;
+    node->later = use_order->first;
+    node->sooner = NULL;
+    *(use_order->first ? &use_order->first->sooner : &use_order->last) = node;
+    use_order->first = node;
 }
 
 /* Saves have no call site. Their sizes change with the input, but rarely their ratios. */
-static uint32_t site_of(struct agenda *agenda, uint64_t bytes)
+static uint32_t site_of(struct use_order *use_order, uint64_t bytes)
 {
-    uint64_t ratio = (bytes << 16) / max_u64(agenda->previous_bytes, 1);
-    agenda->previous_bytes = bytes;
+    uint64_t ratio = (bytes << 16) / max_u64(use_order->previous_bytes, 1);
+    use_order->previous_bytes = bytes;
     return (uint32_t)__builtin_clzll((ratio + ratio / 2) | 1);
 }
 
-void agenda_add(struct agenda *agenda, struct entry *entry, uint64_t bytes, bool begins_step)
+void use_order_add(struct use_order *use_order, struct use_node *node, uint64_t bytes,
+                   bool begins_step)
 {
-    put_first(agenda, entry);
-    agenda->changes += 1;
-    if (agenda->forecast && begins_step)
-        forecast_end_step(agenda->forecast);
-    entry->followed =
-        agenda->forecast ? forecast_allocate(agenda->forecast, site_of(agenda, bytes), bytes, entry)
-                         : 0;
+    put_first(use_order, node);
+    use_order->changes += 1;
+    if (use_order->forecast && begins_step)
+        forecast_end_step(use_order->forecast);
+    node->forecast_id =
+        use_order->forecast
+            ? forecast_allocate(use_order->forecast, site_of(use_order, bytes), bytes, node)
+            : 0;
 }
 
-void agenda_note_use(struct agenda *agenda, struct entry *entry)
+void use_order_note_use(struct use_order *use_order, struct use_node *node)
 {
-    forecast_touch(agenda->forecast, entry->followed, 0);
-    agenda->changes++;
+    forecast_touch(use_order->forecast, node->forecast_id, 0);
+    use_order->changes++;
 }
 
-void agenda_remove(struct agenda *agenda, struct entry *entry)
+void use_order_remove(struct use_order *use_order, struct use_node *node)
 {
-    forecast_free(agenda->forecast, entry->followed);
-    unlink_entry(agenda, entry);
+    forecast_free(use_order->forecast, node->forecast_id);
+    unlink_node(use_order, node);
 }
 
-void agenda_sort(struct agenda *agenda, struct entry *wanted)
+void use_order_sort(struct use_order *use_order, struct use_node *wanted)
 {
-    if (!agenda->forecast || agenda->changes <= agenda->patience)
+    if (!use_order->forecast || use_order->changes <= use_order->calm_needed)
         return;
-    agenda->changes = 0;
-    struct prediction predictions[MOST_PREDICTIONS];
-    size_t count = forecast_predict(agenda->forecast, predictions, MOST_PREDICTIONS);
-    agenda->patience = count / PREDICTIONS_PER_CHANGE;
+    use_order->changes = 0;
+    struct prediction predictions[MAX_PREDICTIONS];
+    size_t count = forecast_predict(use_order->forecast, predictions, MAX_PREDICTIONS);
+    use_order->calm_needed = count / PREDICTIONS_PER_CHANGE;
     uint64_t unsaved[2] = {0}; /* wanted after all that is saved already, and before some of it */
     bool passed_saved = false;
     for (const struct prediction *next = predictions + count; next-- > predictions;) {
         if (next->is_free)
             continue;
         if (next->owner) {
-            unlink_entry(agenda, next->owner);
-            put_first(agenda, next->owner);
+            unlink_node(use_order, next->owner);
+            put_first(use_order, next->owner);
             passed_saved = true;
         } else if (!next->in_next_step) {
             unsaved[passed_saved] += next->bytes;
         }
     }
-    agenda->better_to_come = passed_saved && unsaved[0] > unsaved[1];
+    use_order->better_to_come = passed_saved && unsaved[0] > unsaved[1];
     if (wanted && count) {
-        unlink_entry(agenda, wanted);
-        put_first(agenda, wanted);
+        unlink_node(use_order, wanted);
+        put_first(use_order, wanted);
     }
 }

@@ -7,23 +7,24 @@
 
 #include "runtime/predict/forecast.h"
 
-struct entry {
-    struct entry *later, *sooner;
-    forecast_block followed;
+struct use_node {
+    struct use_node *later, *sooner;
+    forecast_block forecast_id;
 };
 
-struct agenda {
-    struct entry *last, *first;
+struct use_order {
+    struct use_node *last, *first;
     struct forecast *forecast; /* NULL if there was no memory for it */
     uint64_t previous_bytes;
     bool better_to_come; /* most of what is yet to be saved will be wanted after all of these */
-    size_t changes, patience; /* since it was sorted, and how many are worth another sorting */
+    size_t changes, calm_needed; /* since it was sorted, and how many are worth another sorting */
 };
 
-void agenda_init(struct agenda *agenda);
-void agenda_add(struct agenda *agenda, struct entry *entry, uint64_t bytes, bool begins_step);
-void agenda_note_use(struct agenda *agenda, struct entry *entry);
-void agenda_remove(struct agenda *agenda, struct entry *entry);
+void use_order_init(struct use_order *use_order);
+void use_order_add(struct use_order *use_order, struct use_node *node, uint64_t bytes,
+                   bool begins_step);
+void use_order_note_use(struct use_order *use_order, struct use_node *node);
+void use_order_remove(struct use_order *use_order, struct use_node *node);
 
 /* Brings the order up to date, if enough has happened. `wanted` is needed now, or NULL. */
-void agenda_sort(struct agenda *agenda, struct entry *wanted);
+void use_order_sort(struct use_order *use_order, struct use_node *wanted);

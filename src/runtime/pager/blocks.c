@@ -28,7 +28,7 @@ struct span block_around(const char *address)
     if (!block_is_packed(address))
         header = chunk_units(&pager.chunks[chunk_at(address)->first]);
     else
-        for (size_t back = 0; back < MOST_PACKED_BYTES / PIECE_BYTES && header > pager.units &&
+        for (size_t back = 0; back < MAX_PACKED_BYTES / PIECE_BYTES && header > pager.units &&
                               (!header->block_pages || block_of(header).start > address);
              back++)
             header--;

@@ -7,7 +7,7 @@
 
 #include "runtime/pager/state.h"
 
-#define MOST_PACKED_BYTES (8 * MIB)
+#define MAX_PACKED_BYTES (8 * MIB)
 
 /* In the lower half of the range, blocks share their chunks. In the upper they have whole ones. */
 static inline size_t half_range_bytes(void)

@@ -19,8 +19,8 @@ enum { FAULT_AROUND_CHUNKS = 7, HOLD_FRACTION = 4 };
 
 static void note_touch(const char *address, bool is_write)
 {
-    sightings_touch(address, is_write);
-    if (foresight_is_stale())
+    access_sampler_touch(address, is_write);
+    if (lookahead_is_stale())
         workers_wake(&pager.workers);
 }
 
@@ -32,31 +32,31 @@ static void map_following_chunks(struct chunk *chunk)
         struct unit *unit = chunk_units(chunk);
         struct frame frame;
         if (chunk->live_pages < CHUNK_PAGES || chunk->present || chunk->zeroed ||
-            chunk->grain != GRAIN_HUGE || unit->block_pages || pattern_depth(CHUNK_BYTES) < 4 ||
-            !reclaim_idle_frame(GRAIN_HUGE, &frame))
+            chunk->unit_size != UNIT_SIZE_HUGE || unit->block_pages ||
+            readahead_depth(CHUNK_BYTES) < 4 || !reclaim_idle_frame(UNIT_SIZE_HUGE, &frame))
             return;
         note_touch(chunk_span(chunk).start, true);
         unit_map(unit, frame, true);
-        sightings_earn(CHUNK_BYTES);
-        pattern_mark(chunk_span(chunk).start);
+        access_sampler_earn(CHUNK_BYTES);
+        readahead_mark(chunk_span(chunk).start);
     }
 }
 
 /* The job wants a unit that it has not used since it last came in. Returns that unit. */
-static struct unit *enter(const char *address, enum entry *entry)
+static struct unit *enter(const char *address, enum direction *direction)
 {
     struct chunk *chunk = chunk_at(address);
-    *entry = pattern_observe(address);
-    bool returning = unit_has_stored_data(unit_at(address));
-    if (returning)
-        thrash_note_return(unit_at(address), *entry == ENTRY_SCATTERED);
+    *direction = readahead_observe(address);
+    bool is_refault = unit_has_stored_data(unit_at(address));
+    if (is_refault)
+        thrash_note_refault(unit_at(address), *direction == DIRECTION_SCATTERED);
     if (chunk->present == 0)
-        chunk->grain = (uint8_t)pattern_grain();
-    pattern_mark(address);
+        chunk->unit_size = (uint8_t)readahead_unit_size();
+    readahead_mark(address);
     struct unit *unit = unit_at(address);
-    sightings_earn(unit_span(unit).bytes);
-    if (returning && *entry != ENTRY_SCATTERED)
-        transfer_read_ahead(unit, *entry != ENTRY_BACKWARD);
+    access_sampler_earn(unit_span(unit).bytes);
+    if (is_refault && *direction != DIRECTION_SCATTERED)
+        io_read_ahead(unit, *direction != DIRECTION_BACKWARD);
     return unit;
 }
 
@@ -64,17 +64,17 @@ static void load(struct unit *unit, bool is_write)
 {
     unit_move(unit, UNIT_LOADING);
     bool from_disk = unit_has_stored_data(unit);
-    struct frame frame = reclaim_frame(unit_chunk(unit)->grain, from_disk);
+    struct frame frame = reclaim_frame(unit_chunk(unit)->unit_size, from_disk);
     if (from_disk)
         stall_begin();
-    transfer_in(unit, &frame);
+    io_load(unit, &frame);
     if (from_disk)
         stall_end();
-    bool trades_places = from_disk && reclaim_store_is_full();
-    unit_map(unit, frame, is_write || !from_disk || trades_places);
-    if (trades_places)
+    bool is_exchange = from_disk && reclaim_store_is_full();
+    unit_map(unit, frame, is_write || !from_disk || is_exchange);
+    if (is_exchange)
         reclaim_retry_writes();
-    event_wake_all(&pager.changed);
+    condvar_wake_all(&pager.changed);
 }
 
 /* False if the address was accessible already, or is in no block. */
@@ -82,27 +82,27 @@ static bool make_accessible(const char *address, bool is_write)
 {
     bool waited = false;
     while (unit_is_busy(unit_at(address)) || pager.forking) {
-        stall_wait(EVENT_FOREVER);
+        stall_wait(WAIT_FOREVER);
         waited = true;
     }
     if (!chunk_at(address)->live_pages)
         return false;
 
     struct unit *unit = unit_at(address);
-    enum entry entry;
-    if (unit->state != UNIT_ACTIVE && unit->state != UNIT_PROMISED)
+    enum direction direction;
+    if (unit->state != UNIT_ACTIVE && unit->state != UNIT_DEMAND_ZERO)
         note_touch(address, is_write);
     switch (unit->state) {
     case UNIT_ABSENT:
-    case UNIT_WANTED:
-        unit = enter(address, &entry);
+    case UNIT_PREFETCH_QUEUED:
+        unit = enter(address, &direction);
         load(unit, is_write);
-        if (pager.backend->slow_faults && is_write && !pager.crowded &&
-            unit_chunk(unit)->grain == GRAIN_HUGE && entry != ENTRY_BACKWARD)
+        if (pager.backend->slow_faults && is_write && !pager.near_map_limit &&
+            unit_chunk(unit)->unit_size == UNIT_SIZE_HUGE && direction != DIRECTION_BACKWARD)
             map_following_chunks(unit_chunk(unit));
         return true;
-    case UNIT_FETCHED:
-        enter(address, &entry);
+    case UNIT_PREFETCHED:
+        enter(address, &direction);
         unit_map(unit, unit_frame(unit), is_write);
         return true;
     case UNIT_DIRTY:
@@ -112,24 +112,24 @@ static bool make_accessible(const char *address, bool is_write)
     default:
         if (unit->dirty || !is_write)
             return waited;
-        sightings_change(address);
+        access_sampler_change(address);
         unit_make_dirty(unit);
         return true;
     }
 }
 
-bool access_serve_fault(char *address, bool is_write, unsigned *version)
+bool fault_serve(char *address, bool is_write, unsigned *version)
 {
     char *page = address - (uintptr_t)address % PAGE_BYTES;
     fork_check_seen();
     lock_acquire(&pager.lock);
     bool served = make_accessible(address, is_write);
     struct chunk *chunk = chunk_at(address);
-    if (!served && !chunk->live_pages && !chunk->present && !chunk->ceded) {
+    if (!served && !chunk->live_pages && !chunk->present && !chunk->kernel_owned) {
         /* Vector code reads a little past its blocks, which ordinary allocators let it do. */
         must_map(pager.backend->guard(page));
-        chunk->worn = true;
-    } else if (!served && !chunk->ceded && pager.backend->fill_hole) {
+        chunk->needs_remap = true;
+    } else if (!served && !chunk->kernel_owned && pager.backend->fill_hole) {
         pager.backend->fill_hole(page);
     }
     *version = unit_at(address)->version;
@@ -179,7 +179,7 @@ void pager_hold(const void *address, size_t bytes, bool for_writing)
     pager_leave(mask);
 }
 
-void pager_release(const void *address, size_t bytes)
+void pager_unhold(const void *address, size_t bytes)
 {
     struct span range;
     if (!clip_buffer(address, bytes, &range))
@@ -196,16 +196,16 @@ size_t pager_hold_limit(size_t bytes)
         return bytes;
     uint64_t mask = pager_enter();
     /* A call stays whole while nothing has to make way for it, since splitting can be observed. */
-    uint64_t share = allowance_bytes() / HOLD_FRACTION;
-    uint64_t absent = minus(pager.allocated, bytes_in(UNIT_ACTIVE) + bytes_in(UNIT_PROMISED));
+    uint64_t share = resident_limit_bytes() / HOLD_FRACTION;
+    uint64_t absent = sub_sat(pager.allocated, bytes_in(UNIT_ACTIVE) + bytes_in(UNIT_DEMAND_ZERO));
     bool whole =
-        bytes <= share || (!allowance_is_spilling() && reclaim_fits(min_u64(bytes, absent)));
+        bytes <= share || (!resident_limit_is_spilling() && reclaim_fits(min_u64(bytes, absent)));
     pager_leave(mask);
     return whole ? bytes
                  : clamp_u64(share / CHUNK_BYTES * CHUNK_BYTES, CHUNK_BYTES, HOLD_STEP_BYTES);
 }
 
-void access_restore(struct chunk *chunk)
+void fault_restore_chunk(struct chunk *chunk)
 {
     if (!chunk->live_pages)
         return;
@@ -213,39 +213,39 @@ void access_restore(struct chunk *chunk)
     if (!chunk_is_blank(chunk)) {
         make_range_accessible(chunk_span(chunk), true);
     } else if (pager.backend->open) {
-        chunk->grain = GRAIN_HUGE;
-        unit_promise(chunk_units(chunk));
+        chunk->unit_size = UNIT_SIZE_HUGE;
+        unit_open_demand_zero(chunk_units(chunk));
     }
 }
 
-void access_bring_in(struct chunk *chunk)
+void fault_in_chunk(struct chunk *chunk)
 {
     add_hold(chunk);
     make_range_accessible(chunk_span(chunk), true);
     drop_hold(chunk);
 }
 
-static void pin(struct chunk *chunk)
+static void make_unevictable(struct chunk *chunk)
 {
     if (!chunk->live_pages)
         return;
-    access_bring_in(chunk);
+    fault_in_chunk(chunk);
     /* The job may go on to protect it, after which a promise could not be kept. */
-    if (chunk_units(chunk)->state == UNIT_PROMISED)
-        unit_keep_promise(chunk_units(chunk));
-    chunk->pinned = chunk->live_pages > 0;
+    if (chunk_units(chunk)->state == UNIT_DEMAND_ZERO)
+        unit_populate_demand_zero(chunk_units(chunk));
+    chunk->unevictable = chunk->live_pages > 0;
 }
 
-void pager_pin(const void *address, size_t bytes)
+void pager_make_unevictable(const void *address, size_t bytes)
 {
     struct span range;
     if (!clip_buffer(address, bytes, &range))
         return;
     EACH_CHUNK (chunk, range) {
-        if (chunk->pinned)
+        if (chunk->unevictable)
             continue;
         uint64_t mask = pager_enter();
-        pin(chunk);
+        make_unevictable(chunk);
         pager_leave(mask);
     }
 }
@@ -254,7 +254,7 @@ void pager_pin(const void *address, size_t bytes)
 static bool forget_whole_chunk(struct chunk *chunk)
 {
     struct unit *unit = chunk_units(chunk);
-    if (unit->state == UNIT_PROMISED && !chunk_is_held(chunk))
+    if (unit->state == UNIT_DEMAND_ZERO && !chunk_is_held(chunk))
         return SYS(SYS_madvise, chunk_span(chunk).start, CHUNK_BYTES, MADV_DONTNEED) == 0;
     if (chunk->present)
         return false;
@@ -271,12 +271,13 @@ void pager_zero(void *address, size_t bytes)
     EACH_CHUNK (chunk, range) {
         struct span part = chunk_overlap(chunk, range);
         uint64_t mask = pager_enter();
-        bool done = !chunk->ceded && (!chunk->live_pages ||
-                                      (part.bytes == CHUNK_BYTES && forget_whole_chunk(chunk)));
+        bool done =
+            !chunk->kernel_owned &&
+            (!chunk->live_pages || (part.bytes == CHUNK_BYTES && forget_whole_chunk(chunk)));
         pager_leave(mask);
         if (done)
             continue;
-        if (chunk->pinned || chunk->ceded) /* the job may have protected it */
+        if (chunk->unevictable || chunk->kernel_owned) /* the job may have protected it */
             SYS(SYS_madvise, part.start, part.bytes, MADV_DONTNEED);
         else
             memset(part.start, 0, part.bytes);

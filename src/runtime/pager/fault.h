@@ -4,10 +4,10 @@
 #include "runtime/pager/state.h"
 
 /* The back ends' entry point; see struct fault_client. */
-bool access_serve_fault(char *address, bool is_write, unsigned *version);
+bool fault_serve(char *address, bool is_write, unsigned *version);
 
 /* Makes a chunk ordinary memory again, as far as it can be. Needs the lock, and may release it. */
-void access_restore(struct chunk *chunk);
+void fault_restore_chunk(struct chunk *chunk);
 
 /* Makes all of a chunk accessible and writable. Needs the lock, and may release it. */
-void access_bring_in(struct chunk *chunk);
+void fault_in_chunk(struct chunk *chunk);

@@ -33,13 +33,13 @@ bool fork_watch(void)
 void fork_check_seen(void)
 {
     if (!*handled)
-        record_stop(STOP_RAW_FORK, 0);
+        stop_job(STOP_RAW_FORK, 0);
 }
 
 static void mark_shared(enum unit_state state)
 {
     EACH_IN_STATE (unit, state) {
-        unit->degraded = true;
+        unit->not_huge = true;
         /* Such a back end's write protection does not survive the sharing. */
         if (state == UNIT_ACTIVE && !pager.backend->sees_every_write)
             unit_make_dirty(unit);
@@ -49,16 +49,16 @@ static void mark_shared(enum unit_state state)
 static void prepare_memory(void)
 {
     /* Shared frames double as soon as either side writes, and there is no room for that. */
-    if (allowance_is_spilling())
+    if (resident_limit_is_spilling())
         reclaim_everything();
-    reclaim_settle_promises();
+    reclaim_account_demand_zero();
     pager.forking = true;
-    while (bytes_in(UNIT_LOADING) || bytes_in(UNIT_WRITING))
-        event_wait_unlocked(&pager.changed, &pager.lock, EVENT_FOREVER);
+    while (bytes_in(UNIT_LOADING) || bytes_in(UNIT_WRITEBACK))
+        condvar_wait_unlocked(&pager.changed, &pager.lock, WAIT_FOREVER);
 
     reclaim_free_frames(UINT64_MAX);
-    static const enum unit_state framed[] = {UNIT_PROMISED, UNIT_ACTIVE, UNIT_DIRTY, UNIT_CLEAN,
-                                             UNIT_FETCHED};
+    static const enum unit_state framed[] = {UNIT_DEMAND_ZERO, UNIT_ACTIVE, UNIT_DIRTY, UNIT_CLEAN,
+                                             UNIT_PREFETCHED};
     for (size_t i = 0; i < COUNT_OF(framed); i++)
         mark_shared(framed[i]);
     units_check();
@@ -84,7 +84,7 @@ static void resume(void)
     pager.forking = false;
     lock_release(&pager.lock);
     lock_release(&pager.start_lock);
-    event_wake_all(&pager.changed);
+    condvar_wake_all(&pager.changed);
     workers_wake(&pager.workers);
     sys_set_signal_mask(mask);
 }
@@ -108,7 +108,7 @@ void pager_after_fork_in_child(void)
     descriptors_after_fork();
     budget_join_after_fork();
     unlock_rest(true);
-    allowance_after_fork_in_child();
+    resident_limit_after_fork_in_child();
     reclaim_after_fork_in_child();
     if (pager.backend) {
         *handled = true;
@@ -120,8 +120,8 @@ void pager_after_fork_in_child(void)
                 pager.chunks[i].holds = 0;
         }
         frames_after_fork_in_child();
-        mappings_after_fork_in_child();
-        sightings_after_fork_in_child();
+        process_maps_after_fork_in_child();
+        access_sampler_after_fork_in_child();
         stall_after_fork_in_child();
         thrash_after_fork_in_child();
     }

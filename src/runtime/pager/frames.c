@@ -6,20 +6,20 @@ struct stack {
 };
 
 /* Slots are taken from `vacant` first, so that `opened` grows only with the frames parked. */
-static struct shelf {
+static struct frame_area {
     char *base;
     uint32_t capacity, opened;
     struct stack vacant, pooled;
-} shelves[GRAIN_COUNT];
+} frame_areas[UNIT_SIZES];
 
-static enum area area_of(enum grain grain)
+static enum area area_of(enum unit_size unit_size)
 {
-    return grain == GRAIN_HUGE ? AREA_HUGE_FRAMES : AREA_SMALL_FRAMES;
+    return unit_size == UNIT_SIZE_HUGE ? AREA_HUGE_FRAMES : AREA_SMALL_FRAMES;
 }
 
 static struct span frame_span(struct frame frame)
 {
-    return (struct span){frame_address(frame), grain_bytes(frame.grain)};
+    return (struct span){frame_address(frame), unit_size_bytes(frame.unit_size)};
 }
 
 static void push(struct stack *stack, uint32_t slot)
@@ -29,13 +29,13 @@ static void push(struct stack *stack, uint32_t slot)
 
 bool frames_init(uint64_t bytes)
 {
-    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
-        struct shelf *shelf = &shelves[grain];
-        shelf->capacity = (uint32_t)(bytes / grain_bytes(grain));
-        shelf->base = sys_reserve(bytes, CHUNK_BYTES);
-        shelf->vacant.slots = sys_table(shelf->capacity * sizeof(uint32_t));
-        shelf->pooled.slots = sys_table(shelf->capacity * sizeof(uint32_t));
-        if (!shelf->base || !shelf->vacant.slots || !shelf->pooled.slots)
+    for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++) {
+        struct frame_area *frame_area = &frame_areas[unit_size];
+        frame_area->capacity = (uint32_t)(bytes / unit_size_bytes(unit_size));
+        frame_area->base = sys_reserve(bytes, CHUNK_BYTES);
+        frame_area->vacant.slots = sys_table(frame_area->capacity * sizeof(uint32_t));
+        frame_area->pooled.slots = sys_table(frame_area->capacity * sizeof(uint32_t));
+        if (!frame_area->base || !frame_area->vacant.slots || !frame_area->pooled.slots)
             return false;
     }
     return true;
@@ -43,90 +43,91 @@ bool frames_init(uint64_t bytes)
 
 char *frame_address(struct frame frame)
 {
-    return shelves[frame.grain].base + frame.slot * grain_bytes(frame.grain);
+    return frame_areas[frame.unit_size].base + frame.slot * unit_size_bytes(frame.unit_size);
 }
 
-struct frame frame_slot(enum grain grain)
+struct frame frame_slot(enum unit_size unit_size)
 {
-    struct shelf *shelf = &shelves[grain];
-    struct frame frame = {.grain = (uint8_t)grain};
-    if (shelf->vacant.count) {
-        frame.slot = shelf->vacant.slots[--shelf->vacant.count];
+    struct frame_area *frame_area = &frame_areas[unit_size];
+    struct frame frame = {.unit_size = (uint8_t)unit_size};
+    if (frame_area->vacant.count) {
+        frame.slot = frame_area->vacant.slots[--frame_area->vacant.count];
         return frame;
     }
-    CHECK(shelf->opened < shelf->capacity);
-    frame.slot = shelf->opened++;
-    must_map(pager.backend->reset(frame_span(frame), area_of(grain)));
+    CHECK(frame_area->opened < frame_area->capacity);
+    frame.slot = frame_area->opened++;
+    must_map(pager.backend->reset(frame_span(frame), area_of(unit_size)));
     return frame;
 }
 
 void frame_vacated(struct frame frame)
 {
-    if (frame.degraded)
-        must_map(pager.backend->reset(frame_span(frame), area_of(frame.grain)));
-    push(&shelves[frame.grain].vacant, frame.slot);
+    if (frame.not_huge)
+        must_map(pager.backend->reset(frame_span(frame), area_of(frame.unit_size)));
+    push(&frame_areas[frame.unit_size].vacant, frame.slot);
 }
 
-struct frame frame_create(enum grain grain)
+struct frame frame_create(enum unit_size unit_size)
 {
-    struct frame frame = frame_slot(grain);
+    struct frame frame = frame_slot(unit_size);
     frame.fresh = true;
-    pager.framed += grain_bytes(grain);
-    pager.unfilled += grain_bytes(grain);
+    pager.framed += unit_size_bytes(unit_size);
+    pager.unfilled += unit_size_bytes(unit_size);
     return frame;
 }
 
 void frame_populate(struct frame frame)
 {
-    sys_populate(frame_address(frame), grain_bytes(frame.grain));
+    sys_populate(frame_address(frame), unit_size_bytes(frame.unit_size));
 }
 
 void frame_filled(struct frame *frame)
 {
     if (frame->fresh)
-        pager.unfilled -= grain_bytes(frame->grain);
+        pager.unfilled -= unit_size_bytes(frame->unit_size);
     frame->fresh = false;
 }
 
-bool frame_from_pool(enum grain grain, struct frame *frame)
+bool frame_from_pool(enum unit_size unit_size, struct frame *frame)
 {
-    struct stack *pooled = &shelves[grain].pooled;
+    struct stack *pooled = &frame_areas[unit_size].pooled;
     if (pooled->count == 0)
         return false;
-    *frame = (struct frame){.slot = pooled->slots[--pooled->count], .grain = (uint8_t)grain};
+    *frame =
+        (struct frame){.slot = pooled->slots[--pooled->count], .unit_size = (uint8_t)unit_size};
     return true;
 }
 
 void frame_recycle(struct frame frame)
 {
-    if (frame.degraded) {
-        budget_note_unshared(grain_bytes(frame.grain));
+    if (frame.not_huge) {
+        budget_note_unshared(unit_size_bytes(frame.unit_size));
         frame_destroy(frame);
     } else {
-        push(&shelves[frame.grain].pooled, frame.slot);
+        push(&frame_areas[frame.unit_size].pooled, frame.slot);
     }
 }
 
 void frame_destroy(struct frame frame)
 {
-    frame.degraded = true;
+    frame.not_huge = true;
     frame_vacated(frame);
-    pager.framed -= grain_bytes(frame.grain);
+    pager.framed -= unit_size_bytes(frame.unit_size);
 }
 
 uint64_t frames_pooled(void)
 {
     uint64_t bytes = 0;
-    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++)
-        bytes += shelves[grain].pooled.count * grain_bytes(grain);
+    for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++)
+        bytes += frame_areas[unit_size].pooled.count * unit_size_bytes(unit_size);
     return bytes;
 }
 
 bool frames_shrink_pool(void)
 {
     struct frame frame;
-    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
-        if (frame_from_pool(grain, &frame)) {
+    for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++) {
+        if (frame_from_pool(unit_size, &frame)) {
             frame_destroy(frame);
             return true;
         }
@@ -136,8 +137,9 @@ bool frames_shrink_pool(void)
 
 void frames_after_fork_in_child(void)
 {
-    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
-        struct span opened = {shelves[grain].base, shelves[grain].opened * grain_bytes(grain)};
+    for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++) {
+        struct span opened = {frame_areas[unit_size].base,
+                              frame_areas[unit_size].opened * unit_size_bytes(unit_size)};
         if (opened.bytes && pager.backend->adopt_frames)
             must_map(pager.backend->adopt_frames(opened));
     }

@@ -9,17 +9,17 @@ bool frames_init(uint64_t bytes);
 char *frame_address(struct frame frame);
 
 /* An empty place. It counts for nothing until a frame is moved there. */
-struct frame frame_slot(enum grain grain);
+struct frame frame_slot(enum unit_size unit_size);
 
 /* The frame has been moved away from `frame`. */
 void frame_vacated(struct frame frame);
 
 /* Adds a fresh frame, which the caller must fill with frame_populate and then frame_filled. */
-struct frame frame_create(enum grain grain);
+struct frame frame_create(enum unit_size unit_size);
 void frame_populate(struct frame frame); /* without the lock, if the caller likes */
 void frame_filled(struct frame *frame);
 
-bool frame_from_pool(enum grain grain, struct frame *frame);
+bool frame_from_pool(enum unit_size unit_size, struct frame *frame);
 void frame_recycle(struct frame frame);
 void frame_destroy(struct frame frame);
 

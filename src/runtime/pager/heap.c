@@ -45,11 +45,11 @@ static uint32_t cell_of(const struct heap *heap, const char *address)
 static void back_eagerly(struct chunk *chunk, const struct request *request)
 {
     struct frame frame;
-    if (!request->zeroed && !pager.crowded && reclaim_idle_frame(GRAIN_HUGE, &frame)) {
+    if (!request->zeroed && !pager.near_map_limit && reclaim_idle_frame(UNIT_SIZE_HUGE, &frame)) {
         unit_map(chunk_units(chunk), frame, true);
     } else if (pager.backend->open) {
         reclaim_free_frames(CHUNK_BYTES); /* an unusable frame makes way, so the total stays */
-        unit_promise(chunk_units(chunk));
+        unit_open_demand_zero(chunk_units(chunk));
     }
 }
 
@@ -57,16 +57,17 @@ static void back_eagerly(struct chunk *chunk, const struct request *request)
 static void adopt_chunk(struct chunk *chunk, bool shared, const struct request *request)
 {
     struct unit *unit = chunk_units(chunk);
-    if (chunk->worn) {
+    if (chunk->needs_remap) {
         must_map(pager.backend->reset(chunk_span(chunk), AREA_BLOCKS));
-        chunk->worn = false;
+        chunk->needs_remap = false;
     }
-    if (unit->state != UNIT_SPARE)
+    if (unit->state != UNIT_FREE_MAPPED)
         return;
     if (shared || (request->eager && !request->zeroed))
         unit_move(unit, UNIT_ACTIVE);
     else
-        unit_pool_spare(unit); /* mapped, it would be spilled even if the job never touched it */
+        unit_pool_free_mapped(
+            unit); /* mapped, it would be spilled even if the job never touched it */
 }
 
 static void occupy(struct heap *heap, const char *block, struct span range, struct request *request)
@@ -91,7 +92,7 @@ static void occupy(struct heap *heap, const char *block, struct span range, stru
     }
     /* A second pass, or it would take spare frames from further on in this very range. */
     EACH_CHUNK (chunk, range) {
-        if (request->eager && !chunk->present && chunk->grain == GRAIN_HUGE &&
+        if (request->eager && !chunk->present && chunk->unit_size == UNIT_SIZE_HUGE &&
             chunk->live_pages == chunk_overlap(chunk, range).bytes / PAGE_BYTES)
             back_eagerly(chunk, request);
     }
@@ -104,7 +105,7 @@ static bool is_beyond_capacity(size_t bytes)
         return true;
     uint64_t capacity = job->settings.ram + job->settings.disk;
     if (job->settings.disk_given)
-        return bytes > minus(allowance_capacity(), pager.allocated);
+        return bytes > sub_sat(resident_limit_capacity(), pager.allocated);
     if (bytes <= capacity)
         return false;
     struct sysinfo machine = {0};
@@ -115,7 +116,8 @@ static bool is_beyond_capacity(size_t bytes)
 /* Releases the lock if it has to start the threads. */
 static void plan(struct request *request)
 {
-    request->eager = !allowance_is_spilling() && reclaim_fits(request->bytes + 2 * CHUNK_BYTES);
+    request->eager =
+        !resident_limit_is_spilling() && reclaim_fits(request->bytes + 2 * CHUNK_BYTES);
     if (pager.has_threads ||
         (request->eager && pager.allocated + request->bytes < job->settings.ram / THREADS_FRACTION))
         return;
@@ -128,14 +130,14 @@ static void plan(struct request *request)
 enum pager_answer heap_allocate(struct request *request, char **block)
 {
     struct heap *heap =
-        request->bytes < MOST_PACKED_BYTES && request->alignment <= PAGE_BYTES ? &packed : &whole;
+        request->bytes < MAX_PACKED_BYTES && request->alignment <= PAGE_BYTES ? &packed : &whole;
     if (is_beyond_capacity(request->bytes)) {
-        record_notice(NOTICE_REFUSED, request->bytes);
+        POST_NOTICE(NOTICE_REFUSED, request->bytes);
         return PAGER_REFUSED;
     }
     plan(request);
     uint64_t cells = round_up(request->bytes, heap->cell_bytes) / heap->cell_bytes;
-    if (pager.standing_aside || cells > heap->map.cells)
+    if (pager.disabled || cells > heap->map.cells)
         return PAGER_DECLINED;
     uint32_t first = extent_map_find(&heap->map, (uint32_t)cells);
     if (first == EXTENT_NONE)
@@ -144,11 +146,11 @@ enum pager_answer heap_allocate(struct request *request, char **block)
     struct span range = {heap->base + first * heap->cell_bytes, cells * heap->cell_bytes};
     occupy(heap, range.start, range, request);
     block_record(range);
-    sightings_allocate(range, request->site);
-    if (foresight_is_stale() || sightings_have_left_behind())
+    access_sampler_allocate(range, request->site);
+    if (lookahead_is_stale() || access_sampler_have_left_behind())
         workers_wake(&pager.workers);
     if (heap == &whole)
-        allowance_measure(); /* publishes the new block */
+        resident_limit_measure(); /* publishes the new block */
     *block = range.start;
     return PAGER_ALLOCATED;
 }
@@ -170,24 +172,24 @@ static void vacate(struct heap *heap, struct span range)
         struct span part = chunk_overlap(chunk, range);
         uint16_t pages = (uint16_t)(part.bytes / PAGE_BYTES);
         while (chunk->live_pages == pages && is_busy(chunk))
-            event_wait_unlocked(&pager.changed, &pager.lock, EVENT_FOREVER);
+            condvar_wait_unlocked(&pager.changed, &pager.lock, WAIT_FOREVER);
         chunk->live_pages -= pages;
         if (chunk->live_pages == 0)
-            chunk_release(chunk);
-        else if (chunk->pinned) /* the job may have left it protected */
+            chunk_free(chunk);
+        else if (chunk->unevictable) /* the job may have left it protected */
             SYS(SYS_mprotect, part.start, part.bytes, PROT_READ | PROT_WRITE);
     }
     extent_map_release(&heap->map, cell_of(heap, range.start),
                        (uint32_t)(range.bytes / heap->cell_bytes));
     pager.allocated -= range.bytes;
-    event_wake_all(&pager.changed);
-    if (bytes_in(UNIT_WANTED))
+    condvar_wake_all(&pager.changed);
+    if (bytes_in(UNIT_PREFETCH_QUEUED))
         workers_wake(&pager.workers);
 }
 
 void heap_forget_block(char *start)
 {
-    sightings_free(start);
+    access_sampler_free(start);
     block_record((struct span){start, 0});
 }
 
@@ -214,7 +216,7 @@ void heap_retire_free_chunk(struct chunk *chunk)
 {
     extent_map_claim(&whole.map, cell_of(&whole, chunk_span(chunk).start), 1);
     if (chunk->present)
-        unit_destroy_spare(chunk_units(chunk));
+        unit_destroy_free_mapped(chunk_units(chunk));
 }
 
 static bool grow(struct heap *heap, char *end, size_t bytes, bool zeroed)
@@ -224,8 +226,8 @@ static bool grow(struct heap *heap, char *end, size_t bytes, bool zeroed)
     if (is_beyond_capacity(request.bytes))
         return false;
     plan(&request);
-    if (pager.standing_aside || !extent_map_is_free(&heap->map, cell_of(heap, added.start),
-                                                    (uint32_t)(added.bytes / heap->cell_bytes)))
+    if (pager.disabled || !extent_map_is_free(&heap->map, cell_of(heap, added.start),
+                                              (uint32_t)(added.bytes / heap->cell_bytes)))
         return false;
     occupy(heap, heap == &whole ? chunk_span(&pager.chunks[chunk_at(end - 1)->first]).start : end,
            added, &request);
@@ -241,14 +243,14 @@ bool heap_resize(const void *block, size_t bytes)
 {
     struct heap *heap = heap_of(block);
     if (bytes < PIECE_BYTES || bytes / heap->cell_bytes >= heap->map.cells ||
-        (heap == &packed && bytes >= MOST_PACKED_BYTES))
+        (heap == &packed && bytes >= MAX_PACKED_BYTES))
         return false;
     size_t rounded = round_up(bytes, heap->cell_bytes);
     struct span old = block_starting_at(block);
     bool resized =
         rounded <= old.bytes || grow(heap, old.start + old.bytes, bytes - old.bytes, false);
     if (resized) {
-        sightings_free(block);
+        access_sampler_free(block);
         block_record((struct span){old.start, rounded});
     }
     if (rounded < old.bytes)

@@ -13,7 +13,7 @@ struct request {
 
     /* The rest is the heap's to fill in. */
     bool eager; /* there is room, so the block is accessible from the start, like any other */
-    struct span unclean[MOST_PACKED_BYTES / CHUNK_BYTES + 1]; /* for the caller to zero */
+    struct span unclean[MAX_PACKED_BYTES / CHUNK_BYTES + 1]; /* for the caller to zero */
     size_t unclean_count;
 };
 

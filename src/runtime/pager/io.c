@@ -22,10 +22,10 @@ static void read_or_stop(const struct stored *pieces, size_t count, char *data)
         if (!error)
             return;
     }
-    record_stop(STOP_READ_FAILED, (uint64_t)-error);
+    stop_job(STOP_READ_FAILED, (uint64_t)-error);
 }
 
-void transfer_in(struct unit *unit, struct frame *frame)
+void io_load(struct unit *unit, struct frame *frame)
 {
     const struct stored *pieces = unit_stored(unit);
     size_t count = unit_pieces(unit);
@@ -55,12 +55,12 @@ static bool starts_whole_chunk_block(const char *address)
     return !block_is_packed(address) && piece_at(address)->block_pages;
 }
 
-void transfer_read_ahead(const struct unit *unit, bool forward)
+void io_read_ahead(const struct unit *unit, bool forward)
 {
     struct span span = unit_span(unit);
     /* A sample picked from a data set also runs into the next unit, but no further. */
-    uint64_t earned = span.bytes == CHUNK_BYTES ? 2 * unit->run : minus(unit->run, 1);
-    uint64_t reach = min_u64(pattern_depth(span.bytes), earned) * span.bytes;
+    uint64_t earned = span.bytes == CHUNK_BYTES ? 2 * unit->run : sub_sat(unit->run, 1);
+    uint64_t reach = min_u64(readahead_depth(span.bytes), earned) * span.bytes;
     bool wanted = false;
     while (reach > 0 && pager.has_threads) {
         char *boundary = forward ? span.start + span.bytes : span.start;
@@ -73,12 +73,12 @@ void transfer_read_ahead(const struct unit *unit, bool forward)
             reach = min_u64(reach, PACKED_REACH_BYTES);
         struct chunk *chunk = chunk_at(address);
         if (chunk->present == 0)
-            chunk->grain = (uint8_t)pattern_grain();
+            chunk->unit_size = (uint8_t)readahead_unit_size();
         struct unit *next = unit_at(address);
         span = unit_span(next);
-        reach = minus(reach, span.bytes);
+        reach = sub_sat(reach, span.bytes);
         if (next->state == UNIT_ABSENT && unit_has_stored_data(next)) {
-            unit_move(next, UNIT_WANTED);
+            unit_move(next, UNIT_PREFETCH_QUEUED);
             wanted = true;
         }
     }
@@ -89,27 +89,28 @@ void transfer_read_ahead(const struct unit *unit, bool forward)
 static bool fetch_next(void)
 {
     /* Guesses must not pile up. */
-    while (bytes_in(UNIT_FETCHED) > allowance_bytes() / 3 &&
-           !foresight_is_due(oldest(UNIT_FETCHED))) {
-        foresight_note_waste(oldest(UNIT_FETCHED));
-        unit_evict(oldest(UNIT_FETCHED));
+    while (bytes_in(UNIT_PREFETCHED) > resident_limit_bytes() / 3 &&
+           !lookahead_is_due(oldest(UNIT_PREFETCHED))) {
+        lookahead_note_waste(oldest(UNIT_PREFETCHED));
+        unit_evict(oldest(UNIT_PREFETCHED));
     }
-    while (bytes_in(UNIT_WANTED) > allowance_bytes() / 3 && !foresight_is_due(oldest(UNIT_WANTED)))
-        unit_move(oldest(UNIT_WANTED), UNIT_ABSENT);
+    while (bytes_in(UNIT_PREFETCH_QUEUED) > resident_limit_bytes() / 3 &&
+           !lookahead_is_due(oldest(UNIT_PREFETCH_QUEUED)))
+        unit_move(oldest(UNIT_PREFETCH_QUEUED), UNIT_ABSENT);
 
-    struct unit *unit = oldest(UNIT_WANTED);
+    struct unit *unit = oldest(UNIT_PREFETCH_QUEUED);
     struct frame frame;
-    if (!unit || !reclaim_spare_frame(unit, &frame))
+    if (!unit || !reclaim_prefetch_frame(unit, &frame))
         return false;
-    foresight_note_fetch(unit);
+    lookahead_note_fetch(unit);
     unit_move(unit, UNIT_LOADING);
-    if (bytes_in(UNIT_WANTED))
+    if (bytes_in(UNIT_PREFETCH_QUEUED))
         workers_wake(&pager.workers);
-    transfer_in(unit, &frame);
+    io_load(unit, &frame);
     unit->slot = frame.slot;
-    unit->dirty = unit->degraded = false;
-    pattern_mark_fetched(unit);
-    unit_move(unit, UNIT_FETCHED);
+    unit->dirty = unit->not_huge = false;
+    readahead_mark_prefetched(unit);
+    unit_move(unit, UNIT_PREFETCHED);
     return true;
 }
 
@@ -122,7 +123,7 @@ static bool write_next(void *scratch)
     size_t count = unit_pieces(unit);
     const char *data = frame_address(unit_frame(unit));
     bool known_dirty = unit->dirty;
-    unit_move(unit, UNIT_WRITING);
+    unit_move(unit, UNIT_WRITEBACK);
     if (known_dirty)
         trace_note(TRACE_WRITE, 0, count * PIECE_BYTES, 0);
     workers_wake(&pager.workers);
@@ -134,7 +135,7 @@ static bool write_next(void *scratch)
         error = store_write(pieces, count, data, scratch);
     }
     if (store_holds_data(pieces, count))
-        record_notice(NOTICE_SPILLING, 0);
+        POST_NOTICE(NOTICE_SPILLING, 0);
 
     lock_acquire(&pager.lock);
     unit->dirty = error != 0;
@@ -143,19 +144,19 @@ static bool write_next(void *scratch)
     return true;
 }
 
-bool transfer_work(struct workers *workers, void *scratch)
+bool io_work(struct workers *workers, void *scratch)
 {
     (void)workers;
     lock_acquire(&pager.lock);
     if (!pager.forking) {
-        sightings_park_left_behind();
-        foresight_refresh();
+        access_sampler_deactivate_left_behind();
+        lookahead_refresh();
     }
     /* A fork waits for the loads under way, and those may be waiting for a write. */
     bool worked = pager.forking ? bytes_in(UNIT_LOADING) && write_next(scratch)
                                 : fetch_next() || write_next(scratch);
     lock_release(&pager.lock);
     if (worked)
-        event_wake_all(&pager.changed);
+        condvar_wake_all(&pager.changed);
     return worked;
 }

@@ -7,10 +7,10 @@
  * Gives `frame` the contents of the LOADING `unit`, releasing the lock meanwhile if there is work
  * to do. Stops the job if they cannot be read.
  */
-void transfer_in(struct unit *unit, struct frame *frame);
+void io_load(struct unit *unit, struct frame *frame);
 
 /* Queues the stored units after `unit`, or before it, to be read ahead. Needs the lock. */
-void transfer_read_ahead(const struct unit *unit, bool forward);
+void io_read_ahead(const struct unit *unit, bool forward);
 
 /* The workers' task. */
-bool transfer_work(struct workers *workers, void *scratch);
+bool io_work(struct workers *workers, void *scratch);

@@ -15,27 +15,28 @@
 #include <sys/mman.h>
 
 /* Ceded addresses never come back, so they may use up only this fraction of the range. */
-enum { CEDED_FRACTION = 8 };
+enum { KERNEL_OWNED_FRACTION = 8 };
 
 /* A protected page may be the guard under a stack. */
 #define STACK_REACH_BYTES (16 * MIB)
 
 static struct {
     uint32_t count, first, end; /* all of them lie in [first, end) */
-} ceded = {.first = UINT32_MAX};
+} kernel_owned = {.first = UINT32_MAX};
 
-bool pager_has_ceded(const void *address)
+bool pager_is_kernel_owned(const void *address)
 {
-    return chunk_at(address)->ceded;
+    return chunk_at(address)->kernel_owned;
 }
 
-int regions_each_own_span(int (*visit)(struct span span))
+int mmap_regions_each_own_span(int (*visit)(struct span span))
 {
     int error = 0;
-    for (uint32_t from = 0, to = ceded.first; from < pager.chunk_count && !error; from = ++to) {
-        while (to < ceded.end && !pager.chunks[to].ceded)
+    for (uint32_t from = 0, to = kernel_owned.first; from < pager.chunk_count && !error;
+         from = ++to) {
+        while (to < kernel_owned.end && !pager.chunks[to].kernel_owned)
             to++;
-        if (to >= ceded.end)
+        if (to >= kernel_owned.end)
             to = pager.chunk_count;
         if (to > from)
             error =
@@ -56,7 +57,7 @@ static void label(struct span pages)
 enum pager_answer pager_map(size_t bytes, const void *caller, void **region)
 {
     uint64_t mask = pager_enter();
-    bool has_addresses = ceded.count <= pager.chunk_count / CEDED_FRACTION;
+    bool has_addresses = kernel_owned.count <= pager.chunk_count / KERNEL_OWNED_FRACTION;
     pager_leave(mask);
     enum pager_answer answer =
         has_addresses ? pager_allocate(bytes, CHUNK_BYTES, true, caller, region) : PAGER_DECLINED;
@@ -69,7 +70,7 @@ enum pager_answer pager_map(size_t bytes, const void *caller, void **region)
 }
 
 /* May release the lock. The chunk belongs to a region, or to nothing. */
-static void cede(struct chunk *chunk)
+static void release_to_kernel(struct chunk *chunk)
 {
     struct span span = chunk_span(chunk);
     size_t kept = chunk->region_pages * PAGE_BYTES;
@@ -78,14 +79,14 @@ static void cede(struct chunk *chunk)
     if (chunk_is_blank(chunk)) {
         must_map(sys_replace(span.start, span.bytes, PROT_READ | PROT_WRITE));
     } else {
-        access_bring_in(chunk);
-        if (chunk->ceded) /* by another thread, meanwhile */
+        fault_in_chunk(chunk);
+        if (chunk->kernel_owned) /* by another thread, meanwhile */
             return;
         if (pager.backend->disown)
             must_map(pager.backend->disown(span));
         chunk_abandon(chunk);
     }
-    chunk->ceded = true;
+    chunk->kernel_owned = true;
     if (kept < span.bytes)
         sys_unmap(span.start + kept, span.bytes - kept);
     pager.allocated -= chunk->live_pages * PAGE_BYTES;
@@ -93,9 +94,9 @@ static void cede(struct chunk *chunk)
     heap_forget_block(span.start);
 
     uint32_t index = (uint32_t)(chunk - pager.chunks);
-    ceded.count++;
-    ceded.first = (uint32_t)min_u64(ceded.first, index);
-    ceded.end = (uint32_t)max_u64(ceded.end, index + 1);
+    kernel_owned.count++;
+    kernel_owned.first = (uint32_t)min_u64(kernel_owned.first, index);
+    kernel_owned.end = (uint32_t)max_u64(kernel_owned.end, index + 1);
 }
 
 static bool continues_region(const struct chunk *chunk)
@@ -103,7 +104,7 @@ static bool continues_region(const struct chunk *chunk)
     return chunk->region_pages && !chunk_units(chunk)->block_pages;
 }
 
-void pager_cede(const void *address, size_t bytes, bool unused_too)
+void pager_release_to_kernel(const void *address, size_t bytes, bool unused_too)
 {
     struct span range;
     if (!pager_clip(address, bytes, &range))
@@ -114,13 +115,13 @@ void pager_cede(const void *address, size_t bytes, bool unused_too)
     bool may_be_guard = last->region_pages && range.bytes < CHUNK_BYTES;
     EACH_CHUNK (chunk, range) {
         if (chunk->region_pages || (unused_too && heap_chunk_is_free(chunk)))
-            cede(chunk);
+            release_to_kernel(chunk);
     }
     for (size_t i = 1;
          may_be_guard && i <= STACK_REACH_BYTES / CHUNK_BYTES && continues_region(last + i); i++)
-        cede(last + i);
+        release_to_kernel(last + i);
     pager_leave(mask);
-    pager_pin(address, bytes); /* blocks from malloc stay ours */
+    pager_make_unevictable(address, bytes); /* blocks from malloc stay ours */
 }
 
 /* Returns whether the kernel has to do it. */
@@ -129,9 +130,9 @@ static bool unmap_part(struct chunk *chunk, struct span part)
     size_t from = (size_t)(part.start - chunk_span(chunk).start) / PAGE_BYTES;
     size_t to = from + part.bytes / PAGE_BYTES;
     if (from >= chunk->region_pages)
-        return chunk->ceded;
+        return chunk->kernel_owned;
     if (to < chunk->region_pages) {
-        cede(chunk);
+        release_to_kernel(chunk);
         return true;
     }
     chunk->region_pages = (uint16_t)from;

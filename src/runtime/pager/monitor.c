@@ -18,14 +18,14 @@
 /* Frames that have been free for a whole period go back to the kernel. */
 static void return_idle_frames(uint64_t now)
 {
-    static uint64_t period_began, least_idle;
-    least_idle = min_u64(least_idle, units_free_bytes());
+    static uint64_t period_began, min_idle;
+    min_idle = min_u64(min_idle, units_free_bytes());
     if (now - period_began < IDLE_FRAMES_STAY)
         return;
-    reclaim_free_frames(least_idle);
+    reclaim_free_frames(min_idle);
     spill_space_trim();
     period_began = now;
-    least_idle = UINT64_MAX;
+    min_idle = UINT64_MAX;
 }
 
 /*
@@ -39,7 +39,7 @@ static void back_off_in_a_lull(uint64_t now)
         moves = pager.moves;
         moved_at = now;
     } else if (now - moved_at > LULL) {
-        reclaim_free_frames(minus(LULL_ROOM_BYTES, allowance_room()));
+        reclaim_free_frames(sub_sat(LULL_ROOM_BYTES, resident_limit_room()));
     }
 }
 
@@ -52,8 +52,8 @@ static void *run_monitor(void *unused)
         uint64_t now = sys_now();
         bool housekeeping = now - housekept_at > HOUSEKEEPING_INTERVAL;
         lock_acquire(&pager.lock);
-        if (allowance_is_stale())
-            allowance_measure();
+        if (resident_limit_is_stale())
+            resident_limit_measure();
         reclaim_shed(false);
         thrash_watch();
         return_idle_frames(now);
@@ -62,17 +62,17 @@ static void *run_monitor(void *unused)
             spill_space_trim();
         if (housekeeping)
             units_check();
-        bool spilling = allowance_is_spilling();
-        uint64_t pause = allowance_room() / GROWTH_PER_MILLISECOND * MILLISECOND;
+        bool spilling = resident_limit_is_spilling();
+        uint64_t pause = resident_limit_room() / GROWTH_PER_MILLISECOND * MILLISECOND;
         lock_release(&pager.lock);
 
         if (spilling && !trimmed_code)
-            mappings_drop_cold_code();
+            process_maps_drop_cold_code();
         trimmed_code |= spilling;
-        mappings_watch_count();
-        mappings_watch_devices();
+        process_maps_watch_count();
+        process_maps_watch_devices();
         if (housekeeping) {
-            budget_bury_without_launcher();
+            budget_reap_without_launcher();
             housekept_at = now;
         }
         sys_sleep(clamp_u64(pause, BUSY_TICK, IDLE_TICK));
@@ -86,7 +86,7 @@ void monitor_start_threads(void)
     if (!error)
         error = sys_start_thread("overspill-watch", run_monitor, NULL);
     if (error)
-        record_stop(STOP_NO_THREADS, (uint64_t)-error);
+        stop_job(STOP_NO_THREADS, (uint64_t)-error);
 }
 
 void monitor_start_once(void)

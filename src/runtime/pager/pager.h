@@ -66,8 +66,8 @@ void pager_copy_region(void *zeroed_target, const void *region, size_t bytes);
  * The job is about to change a range's mapping. Regions there become ordinary memory, as do
  * addresses that are in no use if `unused_too`; blocks are pinned.
  */
-void pager_cede(const void *address, size_t bytes, bool unused_too);
-bool pager_has_ceded(const void *owned_address);
+void pager_release_to_kernel(const void *address, size_t bytes, bool unused_too);
+bool pager_is_kernel_owned(const void *owned_address);
 
 /* A hint for the forecast. */
 void pager_end_step(void);
@@ -90,19 +90,19 @@ struct residency pager_residency(void);
  * memory that is not the pager's.
  */
 void pager_hold(const void *address, size_t bytes, bool for_writing);
-void pager_release(const void *address, size_t bytes);
+void pager_unhold(const void *address, size_t bytes);
 
 /* How much of `bytes` of our memory one system call should hold at a time. */
 size_t pager_hold_limit(size_t bytes);
 
 /* Keeps a range resident until its block is freed. */
-void pager_pin(const void *address, size_t bytes);
+void pager_make_unevictable(const void *address, size_t bytes);
 
 /* Makes whole pages read as zeros, as MADV_DONTNEED does. */
 void pager_zero(void *address, size_t bytes);
 
 /* Brings everything back and pages no more in this process. */
-void pager_stand_aside(enum stand_aside reason);
+void pager_disable(enum disable_reason reason);
 
 /* Whether mapping this file means that a device will reach memory unseen. */
 bool pager_is_device_mapping(const char *path);

@@ -16,7 +16,7 @@ enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3, DEVICE_LOOK_DUTY = 
 
 #define DEVICE_LOOK_INTERVAL (250 * MILLISECOND)
 
-#define LEAST_LIBRARY_BYTES (4 * MIB)
+#define MIN_LIBRARY_BYTES (4 * MIB)
 
 static struct descriptor maps_file;
 
@@ -52,7 +52,7 @@ static void count_line(const char *line, void *count)
     ++*(uint64_t *)count;
 }
 
-void mappings_watch_count(void)
+void process_maps_watch_count(void)
 {
     static uint64_t recount_at = 500;
     lock_acquire(&pager.lock);
@@ -66,14 +66,14 @@ void mappings_watch_count(void)
     each_mapping(count_line, &count);
     uint64_t ceiling = limit / 3 * 2;
     recount_at =
-        moves + max_u64(minus(ceiling, count), minus(limit, count) / 8) / MAPPINGS_PER_MOVE;
+        moves + max_u64(sub_sat(ceiling, count), sub_sat(limit, count) / 8) / MAPPINGS_PER_MOVE;
 
     lock_acquire(&pager.lock);
-    pager.crowded = count > limit / 3;
+    pager.near_map_limit = count > limit / 3;
     if (count > ceiling)
-        allowance_limit(max_u64(pager.framed - pager.framed / 8, 64 * MIB));
+        resident_limit_cap(max_u64(pager.framed - pager.framed / 8, 64 * MIB));
     else if (count < limit / 2)
-        allowance_limit(UINT64_MAX);
+        resident_limit_cap(UINT64_MAX);
     lock_release(&pager.lock);
 }
 
@@ -83,11 +83,11 @@ static void page_out_library(const char *line, void *unused)
     (void)unused;
     struct mapping mapping;
     if (procfs_mapping(line, &mapping) && !mapping.writable && strstr(mapping.path, ".so") &&
-        mapping.end - mapping.start >= LEAST_LIBRARY_BYTES)
+        mapping.end - mapping.start >= MIN_LIBRARY_BYTES)
         SYS(SYS_madvise, mapping.start, mapping.end - mapping.start, MADV_PAGEOUT);
 }
 
-void mappings_drop_cold_code(void)
+void process_maps_drop_cold_code(void)
 {
     each_mapping(page_out_library, NULL);
 }
@@ -108,7 +108,7 @@ bool pager_is_device_mapping(const char *path)
     return false;
 }
 
-void mappings_watch_devices(void)
+void process_maps_watch_devices(void)
 {
     static uint64_t next_look_at;
     uint64_t now = sys_now();
@@ -118,10 +118,10 @@ void mappings_watch_devices(void)
     each_mapping(find_device, &found);
     next_look_at = now + max_u64(DEVICE_LOOK_INTERVAL, DEVICE_LOOK_DUTY * (sys_now() - now));
     if (found)
-        pager_stand_aside(ASIDE_ASYNC_IO);
+        pager_disable(DISABLED_ASYNC_IO);
 }
 
-void mappings_after_fork_in_child(void)
+void process_maps_after_fork_in_child(void)
 {
     descriptor_close(&maps_file);
 }

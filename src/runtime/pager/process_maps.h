@@ -5,18 +5,18 @@
  * Frames that have been moved never merge into one mapping, and a process may have only so many.
  * Near that limit, this stops recycling and then holds fewer frames.
  */
-void mappings_watch_count(void);
+void process_maps_watch_count(void);
 
 /*
  * A framework's start-up leaves hundreds of megabytes of library pages resident that the job never
  * uses again. Asks the kernel to reclaim them; those still in use come straight back.
  */
-void mappings_drop_cold_code(void);
+void process_maps_drop_cold_code(void);
 
 /*
  * Stands aside if the process has a ring for asynchronous I/O, or an RDMA device. Their libraries
  * make system calls that no wrapper sees, but each leaves a mapping that gives it away.
  */
-void mappings_watch_devices(void);
+void process_maps_watch_devices(void);
 
-void mappings_after_fork_in_child(void);
+void process_maps_after_fork_in_child(void);

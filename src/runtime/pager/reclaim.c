@@ -28,44 +28,44 @@ static struct {
     uint64_t first_failed_at, last_failed_at, retry_at;
 } reclaim;
 
-void reclaim_settle_promises(void)
+void reclaim_account_demand_zero(void)
 {
-    if (!bytes_in(UNIT_PROMISED))
+    if (!bytes_in(UNIT_DEMAND_ZERO))
         return;
-    for (uint64_t count = bytes_in(UNIT_PROMISED) / CHUNK_BYTES; count > 0; count--) {
-        struct unit *unit = oldest(UNIT_PROMISED);
-        if (chunk_is_held(unit_chunk(unit)) || unit_promise_touched(unit) != TOUCHED_NOWHERE)
-            unit_keep_promise(unit);
+    for (uint64_t count = bytes_in(UNIT_DEMAND_ZERO) / CHUNK_BYTES; count > 0; count--) {
+        struct unit *unit = oldest(UNIT_DEMAND_ZERO);
+        if (chunk_is_held(unit_chunk(unit)) || unit_demand_zero_touched(unit) != TOUCHED_NOWHERE)
+            unit_populate_demand_zero(unit);
         else
-            unit_move(unit, UNIT_PROMISED);
+            unit_move(unit, UNIT_DEMAND_ZERO);
     }
-    allowance_measure();
+    resident_limit_measure();
 }
 
-static bool settle_all_promises(void)
+static bool shrink_demand_zero(void)
 {
-    if (!bytes_in(UNIT_PROMISED))
+    if (!bytes_in(UNIT_DEMAND_ZERO))
         return false;
-    reclaim_settle_promises();
-    if (allowance_room() < CHUNK_BYTES) {
-        while (bytes_in(UNIT_PROMISED))
-            unit_withdraw_promise(oldest(UNIT_PROMISED));
-        allowance_measure();
+    reclaim_account_demand_zero();
+    if (resident_limit_room() < CHUNK_BYTES) {
+        while (bytes_in(UNIT_DEMAND_ZERO))
+            unit_close_demand_zero(oldest(UNIT_DEMAND_ZERO));
+        resident_limit_measure();
     }
     return true;
 }
 
 static uint64_t idle_bytes(void)
 {
-    return minus(allowance_bytes() + units_free_bytes(), allowance_used());
+    return sub_sat(resident_limit_bytes() + units_free_bytes(), resident_limit_used());
 }
 
 bool reclaim_fits(uint64_t bytes)
 {
-    if (allowance_is_stale())
-        allowance_measure();
-    if (bytes > idle_bytes() && bytes <= idle_bytes() + bytes_in(UNIT_PROMISED))
-        reclaim_settle_promises();
+    if (resident_limit_is_stale())
+        resident_limit_measure();
+    if (bytes > idle_bytes() && bytes <= idle_bytes() + bytes_in(UNIT_DEMAND_ZERO))
+        reclaim_account_demand_zero();
     return bytes <= idle_bytes();
 }
 
@@ -73,50 +73,50 @@ static bool destroy_free_frame(void)
 {
     if (frames_shrink_pool())
         return true;
-    if (!bytes_in(UNIT_SPARE))
+    if (!bytes_in(UNIT_FREE_MAPPED))
         return false;
-    unit_destroy_spare(oldest(UNIT_SPARE));
+    unit_destroy_free_mapped(oldest(UNIT_FREE_MAPPED));
     return true;
 }
 
 void reclaim_free_frames(uint64_t bytes)
 {
-    for (uint64_t goal = minus(pager.framed, bytes); pager.framed > goal && destroy_free_frame();)
+    for (uint64_t goal = sub_sat(pager.framed, bytes); pager.framed > goal && destroy_free_frame();)
         continue;
 }
 
 static uint64_t ready_target(void)
 {
-    return allowance_bytes() / READY_FRACTION;
+    return resident_limit_bytes() / READY_FRACTION;
 }
 
 /* In frames that can be given up without another write. */
 static uint64_t yielding_bytes(void)
 {
-    return units_free_bytes() + bytes_in(UNIT_CLEAN) + bytes_in(UNIT_WRITING);
+    return units_free_bytes() + bytes_in(UNIT_CLEAN) + bytes_in(UNIT_WRITEBACK);
 }
 
 static uint64_t ready_bytes(void)
 {
-    return minus(allowance_bytes() + yielding_bytes(), allowance_used());
+    return sub_sat(resident_limit_bytes() + yielding_bytes(), resident_limit_used());
 }
 
 static bool is_unprepared(void)
 {
-    return foresight_horizon() ? schedule_wants_write(DISTANCE_UNKNOWN, ready_bytes())
+    return lookahead_horizon() ? eviction_wants_write(DISTANCE_UNKNOWN, ready_bytes())
                                : ready_bytes() < ready_target();
 }
 
 static void note_pressure(uint64_t bytes)
 {
-    allowance_note_spilling(reclaim.starving);
+    resident_limit_note_spilling(reclaim.starving);
     reclaim.credit = min_u64(reclaim.credit + 2 * bytes, ready_target());
 }
 
-static bool park_oldest(void)
+static bool deactivate_oldest(void)
 {
-    size_t bytes = units_park_oldest();
-    reclaim.credit = minus(reclaim.credit, bytes);
+    size_t bytes = units_deactivate_oldest();
+    reclaim.credit = sub_sat(reclaim.credit, bytes);
     return bytes > 0;
 }
 
@@ -126,8 +126,8 @@ static bool evict_oldest(enum unit_state state)
     if (!unit)
         return false;
     note_pressure(unit_span(unit).bytes);
-    if (state == UNIT_FETCHED)
-        foresight_note_waste(unit);
+    if (state == UNIT_PREFETCHED)
+        lookahead_note_waste(unit);
     unit_evict(unit);
     if (is_unprepared())
         workers_wake(&pager.workers);
@@ -136,9 +136,10 @@ static bool evict_oldest(enum unit_state state)
 
 static enum unit_state coldest_state(void)
 {
-    const struct unit *fetched = oldest(UNIT_FETCHED);
-    return fetched && !foresight_is_due(fetched) && pattern_was_wrong_about(fetched) ? UNIT_FETCHED
-                                                                                     : UNIT_CLEAN;
+    const struct unit *fetched = oldest(UNIT_PREFETCHED);
+    return fetched && !lookahead_is_due(fetched) && readahead_was_wrong_about(fetched)
+               ? UNIT_PREFETCHED
+               : UNIT_CLEAN;
 }
 
 static bool evict_coldest(void)
@@ -146,37 +147,39 @@ static bool evict_coldest(void)
     return evict_oldest(coldest_state());
 }
 
-bool reclaim_idle_frame(enum grain grain, struct frame *frame)
+bool reclaim_idle_frame(enum unit_size unit_size, struct frame *frame)
 {
-    if (frame_from_pool(grain, frame))
+    if (frame_from_pool(unit_size, frame))
         return true;
-    if (grain != GRAIN_HUGE || !bytes_in(UNIT_SPARE))
+    if (unit_size != UNIT_SIZE_HUGE || !bytes_in(UNIT_FREE_MAPPED))
         return false;
-    unit_pool_spare(newest(UNIT_SPARE)); /* the likeliest to be in the processor's cache */
-    return frame_from_pool(grain, frame);
+    unit_pool_free_mapped(
+        newest(UNIT_FREE_MAPPED)); /* the likeliest to be in the processor's cache */
+    return frame_from_pool(unit_size, frame);
 }
 
 /* One that can be had without waiting and without undoing read-ahead. */
-static bool cheap_frame(enum grain grain, struct frame *frame)
+static bool cheap_frame(enum unit_size unit_size, struct frame *frame)
 {
     do {
-        if (!allowance_is_exceeded() && reclaim_idle_frame(grain, frame))
+        if (!resident_limit_is_exceeded() && reclaim_idle_frame(unit_size, frame))
             return true;
-        if (allowance_is_stale())
-            allowance_measure();
-        if (allowance_room() >= grain_bytes(grain)) {
-            *frame = frame_create(grain);
+        if (resident_limit_is_stale())
+            resident_limit_measure();
+        if (resident_limit_room() >= unit_size_bytes(unit_size)) {
+            *frame = frame_create(unit_size);
             return true;
         }
-    } while (destroy_free_frame() || settle_all_promises() || evict_coldest());
+    } while (destroy_free_frame() || shrink_demand_zero() || evict_coldest());
     return false;
 }
 
-bool reclaim_spare_frame(const struct unit *wanted, struct frame *frame)
+bool reclaim_prefetch_frame(const struct unit *wanted, struct frame *frame)
 {
-    uint64_t wrong = coldest_state() == UNIT_FETCHED ? unit_span(oldest(UNIT_FETCHED)).bytes : 0;
-    return schedule_allows_read(wanted, idle_bytes() + wrong) &&
-           cheap_frame(unit_chunk(wanted)->grain, frame);
+    uint64_t wrong =
+        coldest_state() == UNIT_PREFETCHED ? unit_span(oldest(UNIT_PREFETCHED)).bytes : 0;
+    return eviction_allows_read(wanted, idle_bytes() + wrong) &&
+           cheap_frame(unit_chunk(wanted)->unit_size, frame);
 }
 
 bool reclaim_store_is_full(void)
@@ -187,7 +190,7 @@ bool reclaim_store_is_full(void)
 static void wait_for_writes(void)
 {
     if (reclaim.write_error && reclaim.last_failed_at - reclaim.first_failed_at > WRITE_PATIENCE)
-        record_stop(STOP_WRITE_FAILED, (uint64_t)-reclaim.write_error);
+        stop_job(STOP_WRITE_FAILED, (uint64_t)-reclaim.write_error);
     reclaim.starving++;
     note_pressure(0);
     workers_wake(&pager.workers);
@@ -213,16 +216,16 @@ static bool make_way(void)
 {
     if (!pager.has_threads)
         return false;
-    if (!bytes_in(UNIT_DIRTY) && !bytes_in(UNIT_WRITING) && park_oldest())
+    if (!bytes_in(UNIT_DIRTY) && !bytes_in(UNIT_WRITEBACK) && deactivate_oldest())
         return true;
-    if (reclaim.write_error &&
-        (evict_oldest(UNIT_FETCHED) || give_up_a_copy(UNIT_ACTIVE) || give_up_a_copy(UNIT_DIRTY)))
+    if (reclaim.write_error && (evict_oldest(UNIT_PREFETCHED) || give_up_a_copy(UNIT_ACTIVE) ||
+                                give_up_a_copy(UNIT_DIRTY)))
         return true;
-    if (bytes_in(UNIT_DIRTY) || bytes_in(UNIT_WRITING)) {
+    if (bytes_in(UNIT_DIRTY) || bytes_in(UNIT_WRITEBACK)) {
         wait_for_writes();
         return true;
     }
-    return evict_oldest(UNIT_FETCHED);
+    return evict_oldest(UNIT_PREFETCHED);
 }
 
 void reclaim_retry_writes(void)
@@ -231,28 +234,29 @@ void reclaim_retry_writes(void)
     workers_wake(&pager.workers);
 }
 
-struct frame reclaim_frame(enum grain grain, bool for_stored_data)
+struct frame reclaim_frame(enum unit_size unit_size, bool for_stored_data)
 {
     struct frame frame;
-    while (!cheap_frame(grain, &frame)) {
+    while (!cheap_frame(unit_size, &frame)) {
         if (for_stored_data && reclaim.write_error &&
-            allowance_used() + grain_bytes(grain) <= allowance_bytes() + TRADING_ROOM_BYTES)
-            return frame_create(grain);
+            resident_limit_used() + unit_size_bytes(unit_size) <=
+                resident_limit_bytes() + EXCHANGE_ROOM_BYTES)
+            return frame_create(unit_size);
         if (make_way())
             continue;
         if (!pager.filling) {
             /* All that is resident is held or pinned. Going over is better than hanging. */
-            return frame_create(grain);
+            return frame_create(unit_size);
         }
-        stall_wait(EVENT_FOREVER);
+        stall_wait(WAIT_FOREVER);
     }
     return frame;
 }
 
 void reclaim_shed(bool wait)
 {
-    while (allowance_is_exceeded()) {
-        if (destroy_free_frame() || settle_all_promises() || evict_coldest())
+    while (resident_limit_is_exceeded()) {
+        if (destroy_free_frame() || shrink_demand_zero() || evict_coldest())
             continue;
         if (!wait) {
             workers_wake(&pager.workers);
@@ -269,7 +273,7 @@ void reclaim_everything(void)
     for (uint64_t goal = pager.framed; goal > 0 && !reclaim.write_error;) {
         uint64_t before = pager.framed;
         if (destroy_free_frame())
-            goal = minus(goal, before - pager.framed);
+            goal = sub_sat(goal, before - pager.framed);
         else if (!evict_oldest(UNIT_CLEAN) && !make_way())
             return;
     }
@@ -279,23 +283,23 @@ struct unit *reclaim_next_write(void)
 {
     if (reclaim.write_error && sys_now() < reclaim.retry_at)
         return NULL;
-    uint64_t grace = allowance_bytes() / GRACE_FRACTION;
+    uint64_t grace = resident_limit_bytes() / GRACE_FRACTION;
     for (;;) {
-        uint64_t coming = yielding_bytes() + bytes_in(UNIT_PROMISED);
+        uint64_t coming = yielding_bytes() + bytes_in(UNIT_DEMAND_ZERO);
         bool urgent = (reclaim.starving && !bytes_in(UNIT_CLEAN)) ||
-                      allowance_used() > allowance_bytes() + coming;
-        struct unit *foreseen = foresight_horizon() ? schedule_next_write(ready_bytes()) : NULL;
-        if (foreseen || (!urgent && (foresight_horizon() || !is_unprepared())))
+                      resident_limit_used() > resident_limit_bytes() + coming;
+        struct unit *foreseen = lookahead_horizon() ? eviction_next_write(ready_bytes()) : NULL;
+        if (foreseen || (!urgent && (lookahead_horizon() || !is_unprepared())))
             return foreseen;
         /* Parking may have copied a shared frame, so those must not pile up. */
-        if (bytes_in(UNIT_DIRTY) > grace || (bytes_in(UNIT_DIRTY) && newest(UNIT_DIRTY)->degraded))
+        if (bytes_in(UNIT_DIRTY) > grace || (bytes_in(UNIT_DIRTY) && newest(UNIT_DIRTY)->not_huge))
             return oldest(UNIT_DIRTY);
         if (!urgent && reclaim.credit == 0)
             return NULL;
-        if (!park_oldest())
+        if (!deactivate_oldest())
             return urgent ? oldest(UNIT_DIRTY) : NULL;
         if (reclaim.starving && bytes_in(UNIT_CLEAN))
-            event_wake_all(&pager.changed);
+            condvar_wake_all(&pager.changed);
     }
 }
 
@@ -308,7 +312,7 @@ void reclaim_write_ended(int error)
             reclaim.first_failed_at = reclaim.last_failed_at;
     }
     reclaim.write_error = error;
-    if (!error && allowance_is_exceeded())
+    if (!error && resident_limit_is_exceeded())
         reclaim_shed(false);
 }
 

@@ -7,19 +7,19 @@
 bool reclaim_fits(uint64_t bytes);
 
 /* Until this is called, a touched promise counts twice: as promised, and as measured. */
-void reclaim_settle_promises(void);
+void reclaim_account_demand_zero(void);
 
 /* A free frame that exists already; false if there is none. */
-bool reclaim_idle_frame(enum grain grain, struct frame *frame);
+bool reclaim_idle_frame(enum unit_size unit_size, struct frame *frame);
 
 /* A frame to read a unit ahead into, unless the job will want it sooner for something else. */
-bool reclaim_spare_frame(const struct unit *wanted, struct frame *frame);
+bool reclaim_prefetch_frame(const struct unit *wanted, struct frame *frame);
 
 /*
  * A frame, whatever it takes. May release the lock to wait for the disk. `for_stored_data`: filling
  * it can free as much of the disk.
  */
-struct frame reclaim_frame(enum grain grain, bool for_stored_data);
+struct frame reclaim_frame(enum unit_size unit_size, bool for_stored_data);
 
 /* Gives back what exceeds the allowance: what it can at once, or with `wait`, all of it. */
 void reclaim_shed(bool wait);

@@ -4,10 +4,10 @@
 
 void pager_check_budget(void)
 {
-    if (!allowance_is_stale() || pager_threshold == SIZE_MAX || lock_held(&pager.start_lock))
+    if (!resident_limit_is_stale() || pager_threshold == SIZE_MAX || lock_held(&pager.start_lock))
         return;
     uint64_t mask = pager_enter();
-    allowance_measure();
+    resident_limit_measure();
     reclaim_shed(true);
     pager_leave(mask);
 }
@@ -15,10 +15,10 @@ void pager_check_budget(void)
 bool pager_make_room(uint64_t bytes, uint64_t slack)
 {
     uint64_t mask = pager_enter();
-    budget_add_unseen((int64_t)(bytes + slack));
-    bool possible = !allowance_measure().exhausted;
-    budget_add_unseen(-(int64_t)(possible ? slack : bytes + slack));
-    allowance_measure();
+    budget_add_outside_rss((int64_t)(bytes + slack));
+    bool possible = !resident_limit_measure().exhausted;
+    budget_add_outside_rss(-(int64_t)(possible ? slack : bytes + slack));
+    resident_limit_measure();
     reclaim_shed(true);
     pager_leave(mask);
     return possible;
@@ -27,7 +27,7 @@ bool pager_make_room(uint64_t bytes, uint64_t slack)
 uint64_t pager_unpageable(void)
 {
     uint64_t mask = pager_enter();
-    uint64_t bytes = allowance_measure().unpageable;
+    uint64_t bytes = resident_limit_measure().unpageable;
     pager_leave(mask);
     return bytes;
 }

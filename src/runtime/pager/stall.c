@@ -12,7 +12,7 @@ uint64_t stall_total(void)
     if (waiting) {
         total += now - counted_until;
         trace_note(TRACE_WAIT, 0, now - counted_until, 0);
-        record_add(TOTAL_WAITED, now - counted_until);
+        stats_add(TOTAL_WAITED, now - counted_until);
     }
     counted_until = now;
     return total;
@@ -35,7 +35,7 @@ void stall_end(void)
 void stall_wait(uint64_t timeout)
 {
     stall_begin();
-    event_wait_unlocked(&pager.changed, &pager.lock, timeout);
+    condvar_wait_unlocked(&pager.changed, &pager.lock, timeout);
     stall_end();
 }
 

@@ -13,12 +13,12 @@
 /* Each of the two heaps has half of the range, and may have to take nearly all blocks. */
 enum { RANGE_PER_CAPACITY = 4 };
 
-#define LEAST_RANGE_BYTES (4 * GIB)
-#define MOST_RANGE_BYTES (8192 * GIB)
+#define MIN_RANGE_BYTES (4 * GIB)
+#define MAX_RANGE_BYTES (8192 * GIB)
 #define FRAME_HEADROOM_BYTES GIB
 
 struct pager pager = {
-    .start_lock.rank = RANK_PAGER_START, .lock.rank = RANK_PAGER, .workers.work = transfer_work};
+    .start_lock.rank = RANK_PAGER_START, .lock.rank = RANK_PAGER, .workers.work = io_work};
 struct pager_range pager_range;
 _Atomic size_t pager_threshold = SIZE_MAX;
 
@@ -27,15 +27,15 @@ void pager_init(void)
     if (budget_join())
         pager_threshold = MIB;
     else
-        pager.standing_aside = true;
+        pager.disabled = true;
 }
 
-static void stand_aside(enum stand_aside reason, int error)
+static void disable_paging(enum disable_reason reason, int error)
 {
-    pager.standing_aside = true;
+    pager.disabled = true;
     pager_threshold = SIZE_MAX;
-    record_notice(reason == ASIDE_CUDA ? NOTICE_CUDA_NOT_PAGED : NOTICE_NOT_PAGING, reason,
-                  (uint64_t)-error);
+    POST_NOTICE(reason == DISABLED_CUDA ? NOTICE_CUDA_NOT_PAGED : NOTICE_NOT_PAGING, reason,
+                (uint64_t)-error);
 }
 
 static bool reserve(void)
@@ -46,9 +46,9 @@ static bool reserve(void)
     if (limit.rlim_cur != RLIM_INFINITY)
         return false;
 
-    uint64_t capacity = min_u64(job->settings.ram + job->settings.disk, MOST_RANGE_BYTES);
+    uint64_t capacity = min_u64(job->settings.ram + job->settings.disk, MAX_RANGE_BYTES);
     uint64_t bytes = round_up(
-        clamp_u64(capacity * RANGE_PER_CAPACITY, LEAST_RANGE_BYTES, MOST_RANGE_BYTES), 2 * GIB);
+        clamp_u64(capacity * RANGE_PER_CAPACITY, MIN_RANGE_BYTES, MAX_RANGE_BYTES), 2 * GIB);
     pager.chunk_count = (uint32_t)(bytes / CHUNK_BYTES);
     pager.base = sys_reserve(bytes, CHUNK_BYTES);
     pager.chunks = sys_table(pager.chunk_count * sizeof *pager.chunks);
@@ -60,8 +60,8 @@ static bool reserve(void)
 
 static void start(void)
 {
-    static struct fault_client client = {.serve = access_serve_fault,
-                                         .each_own_span = regions_each_own_span};
+    static struct fault_client client = {.serve = fault_serve,
+                                         .each_own_span = mmap_regions_each_own_span};
     const struct fault_backend *backend = NULL;
     int error = -ENOMEM;
     bool reserved = reserve();
@@ -77,7 +77,7 @@ static void start(void)
         pager_range.start = client.blocks.start;
         pager_range.bytes = client.blocks.bytes;
     } else {
-        stand_aside(reserved ? ASIDE_NO_FAULT_BACKEND : ASIDE_NO_ADDRESS_SPACE, error);
+        disable_paging(reserved ? DISABLED_NO_FAULT_BACKEND : DISABLED_NO_ADDRESS_SPACE, error);
     }
     lock_release(&pager.lock);
 }
@@ -103,18 +103,18 @@ bool pager_may_spill(const void *address)
     if (!pager_owns(address))
         return false;
     uint64_t mask = pager_enter(); /* standing aside restores everything under the lock */
-    bool may = !pager.standing_aside;
+    bool may = !pager.disabled;
     pager_leave(mask);
     return may;
 }
 
-void pager_stand_aside(enum stand_aside reason)
+void pager_disable(enum disable_reason reason)
 {
     uint64_t mask = pager_enter();
-    if (!pager.standing_aside) {
-        stand_aside(reason, 0);
+    if (!pager.disabled) {
+        disable_paging(reason, 0);
         for (uint32_t i = 0; pager.backend && i < pager.chunk_count; i++)
-            access_restore(&pager.chunks[i]);
+            fault_restore_chunk(&pager.chunks[i]);
         reclaim_free_frames(UINT64_MAX);
     }
     pager_leave(mask);

@@ -6,19 +6,19 @@
  * either mapped, at the unit's address, or parked at an address that the job never sees.
  *
  *              fault                 ages               worker             frame needed
- *    ABSENT ----------> LOADING -> ACTIVE ---> DIRTY --> WRITING --> CLEAN ------------> ABSENT
+ *    ABSENT ----------> LOADING -> ACTIVE ---> DIRTY --> WRITEBACK --> CLEAN ------------> ABSENT
  *      |                   ^  |      ^ |  '------(not written to)-----^ |
- *      '--> WANTED --------'  v      | '--> SPARE: freed, and reused where it is or moved
- *       (read-ahead)      FETCHED ---'      a fault takes DIRTY and CLEAN back to ACTIVE
+ *      '--> PREFETCH_QUEUED --------'  v      | '--> FREE_MAPPED: freed, and reused where it is or
+ * moved (read-ahead)      PREFETCHED ---'      a fault takes DIRTY and CLEAN back to ACTIVE
  *
  * Invariants, checked in debug builds by units.c:
  *  1. All of this is guarded by `pager.lock`, and its holder has signals blocked.
  *  2. The holder never touches a block, calls malloc, or waits for anything but the store's lock.
  *     So serving a fault depends on nothing that a faulting thread could own.
- *  3. A LOADING or WRITING unit, with its frame and its `stored` entries, belongs to the thread
+ *  3. A LOADING or WRITEBACK unit, with its frame and its `stored` entries, belongs to the thread
  *     that made it so, which works on it without the lock. Everyone else waits.
  *  4. A unit is writable by the job only while it is `dirty`, and a dirty unit has nothing stored.
- *  5. A frame is dropped only from CLEAN or FETCHED, or because its contents have been freed.
+ *  5. A frame is dropped only from CLEAN or PREFETCHED, or because its contents have been freed.
  *  6. A chunk's grain changes only while all its units are ABSENT.
  *  7. Nothing in a held or pinned chunk leaves the job's view.
  *  8. A ceded chunk has no blocks and no units, and its mapping is never changed again.
@@ -40,28 +40,28 @@ enum {
     CHUNK_PAGES = CHUNK_BYTES / PAGE_BYTES,
 };
 
-enum grain { GRAIN_HUGE, GRAIN_MEDIUM, GRAIN_FINE, GRAIN_COUNT };
+enum unit_size { UNIT_SIZE_HUGE, UNIT_SIZE_MEDIUM, UNIT_SIZE_SMALL, UNIT_SIZES };
 
 enum unit_state {
-    UNIT_ABSENT,   /* no frame: the store has the contents, or there are none yet */
-    UNIT_PROMISED, /* accessible and paid for, but the kernel supplies the memory when touched */
-    UNIT_ACTIVE,   /* mapped */
-    UNIT_SPARE,    /* mapped, but part of no block */
-    UNIT_DIRTY,    /* parked; may differ from the store */
-    UNIT_CLEAN,    /* parked; the store has the same */
-    UNIT_FETCHED,  /* CLEAN, read ahead and not used yet */
-    UNIT_WANTED,   /* ABSENT, and queued to be read ahead */
+    UNIT_ABSENT,      /* no frame: the store has the contents, or there are none yet */
+    UNIT_DEMAND_ZERO, /* accessible and paid for, but the kernel supplies the memory when touched */
+    UNIT_ACTIVE,      /* mapped */
+    UNIT_FREE_MAPPED, /* mapped, but part of no block */
+    UNIT_DIRTY,       /* parked; may differ from the store */
+    UNIT_CLEAN,       /* parked; the store has the same */
+    UNIT_PREFETCHED,  /* CLEAN, read ahead and not used yet */
+    UNIT_PREFETCH_QUEUED, /* ABSENT, and queued to be read ahead */
     UNIT_LOADING,
-    UNIT_WRITING,
+    UNIT_WRITEBACK,
     UNIT_STATES
 };
 
 /* A parked frame, or a place to park one. */
 struct frame {
     uint32_t slot;
-    uint8_t grain;
+    uint8_t unit_size;
     bool fresh;    /* has no memory yet */
-    bool degraded; /* may have lost its huge page, so is not worth recycling */
+    bool not_huge; /* may have lost its huge page, so is not worth recycling */
 };
 
 /* There is one for each piece. Apart from the block's fields, only a unit's first is used. */
@@ -69,17 +69,17 @@ struct unit {
     uint32_t previous, next; /* in its state's queue */
     uint32_t slot;           /* of its parked frame */
     uint32_t block_pages;    /* the size of the block that starts in this piece, if one does */
-    uint32_t followed;       /* the forecast's name for that block */
+    uint32_t forecast_id;    /* the forecast's name for that block */
     uint32_t entered;        /* pattern.c's clock when it was last brought in for use */
     uint32_t fetched;        /* the same when it was last read ahead */
     uint32_t entry_offset;   /* where the job touched it then */
-    uint32_t left_at;        /* seconds on the monotonic clock at its last eviction, or 0 */
+    uint32_t evicted_at;     /* seconds on the monotonic clock at its last eviction, or 0 */
     uint16_t version;
     uint8_t state;
     uint8_t run;              /* how many units the job had gone through when it entered this one */
     uint8_t block_offset : 4; /* pages before that block's start */
     bool dirty : 1;
-    bool degraded : 1;
+    bool not_huge : 1;
 };
 
 struct chunk {
@@ -91,11 +91,11 @@ struct chunk {
     uint16_t episode;      /* of thrashing, in which it last came back */
     uint16_t region_pages; /* that the job has mapped, if the chunk is part of a region */
     uint8_t present;       /* units that are not ABSENT */
-    uint8_t grain;
-    atomic_bool pinned; /* also read without the lock: once set, it stays while blocks live */
-    atomic_bool ceded;  /* also read without the lock, and never cleared */
-    bool zeroed : 1;    /* pieces with nothing stored must read as zeros */
-    bool worn : 1;      /* its mapping must be reset before it is used afresh */
+    uint8_t unit_size;
+    atomic_bool unevictable;  /* also read without the lock: once set, it stays while blocks live */
+    atomic_bool kernel_owned; /* also read without the lock, and never cleared */
+    bool zeroed : 1;          /* pieces with nothing stored must read as zeros */
+    bool needs_remap : 1;     /* its mapping must be reset before it is used afresh */
 };
 
 /* Oldest first. `first` and `last` mean nothing while `bytes` is 0. */
@@ -107,13 +107,13 @@ struct queue {
 extern struct pager {
     struct lock start_lock; /* serialises starting the pager and its threads with forks */
     struct lock lock;
-    struct event changed; /* a LOADING or WRITING unit has moved on, or memory has been freed */
+    struct condvar changed; /* a LOADING or WRITEBACK unit has moved on, or memory has been freed */
     const struct fault_backend *backend;
     struct workers workers;
     bool has_threads;
-    bool standing_aside;
-    bool crowded; /* near the kernel's limit on mappings */
-    bool forking; /* no new transfer may start */
+    bool disabled;
+    bool near_map_limit; /* near the kernel's limit on mappings */
+    bool forking;        /* no new transfer may start */
 
     char *base;
     uint32_t chunk_count;
@@ -130,14 +130,14 @@ extern struct pager {
     uint64_t unfilled;  /* the part of `framed` that is still fresh */
 } pager;
 
-static inline uint32_t grain_pieces(enum grain grain)
+static inline uint32_t unit_size_pieces(enum unit_size unit_size)
 {
-    return grain == GRAIN_HUGE ? CHUNK_PIECES : grain == GRAIN_MEDIUM ? 4 : 1;
+    return unit_size == UNIT_SIZE_HUGE ? CHUNK_PIECES : unit_size == UNIT_SIZE_MEDIUM ? 4 : 1;
 }
 
-static inline size_t grain_bytes(enum grain grain)
+static inline size_t unit_size_bytes(enum unit_size unit_size)
 {
-    return (size_t)grain_pieces(grain) * PIECE_BYTES;
+    return (size_t)unit_size_pieces(unit_size) * PIECE_BYTES;
 }
 
 static inline uint64_t bytes_in(enum unit_state state)
@@ -151,8 +151,8 @@ static inline bool pager_clip(const void *address, size_t bytes, struct span *ra
     size_t our_bytes = pager_range.bytes;
     uintptr_t ours = (uintptr_t)pager_range.start;
     uintptr_t start = max_u64((uintptr_t)address, ours);
-    size_t left = minus(bytes, start - (uintptr_t)address);
-    *range = (struct span){(char *)start, min_u64(left, minus(ours + our_bytes, start))};
+    size_t left = sub_sat(bytes, start - (uintptr_t)address);
+    *range = (struct span){(char *)start, min_u64(left, sub_sat(ours + our_bytes, start))};
     return range->bytes > 0;
 }
 
@@ -182,12 +182,12 @@ static inline struct unit *chunk_units(const struct chunk *chunk)
 
 static inline bool chunk_is_held(const struct chunk *chunk)
 {
-    return chunk->holds || chunk->pinned;
+    return chunk->holds || chunk->unevictable;
 }
 
 #define EACH_UNIT(unit, chunk)                                                                     \
     for (struct unit *unit = chunk_units(chunk); unit < chunk_units(chunk) + CHUNK_PIECES;         \
-         unit += grain_pieces((chunk)->grain))
+         unit += unit_size_pieces((chunk)->unit_size))
 
 #define EACH_CHUNK(each, span)                                                                     \
     for (struct chunk *each = chunk_at((span).start);                                              \
@@ -201,7 +201,7 @@ static inline struct unit *piece_at(const char *address)
 static inline struct unit *unit_at(const char *address)
 {
     size_t piece = (size_t)(address - pager.base) / PIECE_BYTES;
-    return &pager.units[piece - piece % grain_pieces(chunk_at(address)->grain)];
+    return &pager.units[piece - piece % unit_size_pieces(chunk_at(address)->unit_size)];
 }
 
 static inline struct chunk *unit_chunk(const struct unit *unit)
@@ -212,12 +212,12 @@ static inline struct chunk *unit_chunk(const struct unit *unit)
 static inline struct span unit_span(const struct unit *unit)
 {
     return (struct span){pager.base + (size_t)(unit - pager.units) * PIECE_BYTES,
-                         grain_bytes(unit_chunk(unit)->grain)};
+                         unit_size_bytes(unit_chunk(unit)->unit_size)};
 }
 
 static inline uint32_t unit_pieces(const struct unit *unit)
 {
-    return grain_pieces(unit_chunk(unit)->grain);
+    return unit_size_pieces(unit_chunk(unit)->unit_size);
 }
 
 static inline struct stored *unit_stored(const struct unit *unit)
@@ -238,12 +238,12 @@ static inline bool chunk_is_blank(const struct chunk *chunk)
 
 static inline bool unit_is_busy(const struct unit *unit)
 {
-    return unit->state == UNIT_LOADING || unit->state == UNIT_WRITING;
+    return unit->state == UNIT_LOADING || unit->state == UNIT_WRITEBACK;
 }
 
 static inline struct frame unit_frame(const struct unit *unit)
 {
-    return (struct frame){unit->slot, unit_chunk(unit)->grain, false, unit->degraded};
+    return (struct frame){unit->slot, unit_chunk(unit)->unit_size, false, unit->not_huge};
 }
 
 /* The oldest and the newest unit in a state, or NULL. */
@@ -280,5 +280,5 @@ static inline void pager_leave(uint64_t mask)
 static inline void must_map(int error)
 {
     if (error)
-        record_stop(STOP_MAPPING_FAILED, (uint64_t)-error);
+        stop_job(STOP_MAPPING_FAILED, (uint64_t)-error);
 }

@@ -16,11 +16,11 @@ enum trace_kind {
     TRACE_CHANGE,   /* block, offset: a write to what was only read so far */
     TRACE_FREE,     /* block */
     TRACE_END_STEP,
-    TRACE_LOSE_SIGHT,
-    TRACE_ALLOWANCE, /* -, bytes */
-    TRACE_WRITE,     /* -, bytes before packing */
-    TRACE_READ,      /* the same */
-    TRACE_WAIT,      /* -, nanoseconds */
+    TRACE_GAP,
+    TRACE_LIMIT, /* -, bytes */
+    TRACE_WRITE, /* -, bytes before packing */
+    TRACE_READ,  /* the same */
+    TRACE_WAIT,  /* -, nanoseconds */
 };
 
 struct trace_event {

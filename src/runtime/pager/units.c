@@ -5,16 +5,16 @@
 #define TO(state) (1U << UNIT_##state)
 
 static const unsigned successors[UNIT_STATES] = {
-    [UNIT_ABSENT] = TO(PROMISED) | TO(ACTIVE) | TO(WANTED) | TO(LOADING),
-    [UNIT_PROMISED] = TO(PROMISED) | TO(ACTIVE) | TO(DIRTY) | TO(ABSENT),
-    [UNIT_ACTIVE] = TO(ACTIVE) | TO(SPARE) | TO(DIRTY) | TO(CLEAN) | TO(ABSENT),
-    [UNIT_SPARE] = TO(ACTIVE) | TO(ABSENT),
-    [UNIT_DIRTY] = TO(ACTIVE) | TO(WRITING) | TO(DIRTY) | TO(ABSENT),
+    [UNIT_ABSENT] = TO(DEMAND_ZERO) | TO(ACTIVE) | TO(PREFETCH_QUEUED) | TO(LOADING),
+    [UNIT_DEMAND_ZERO] = TO(DEMAND_ZERO) | TO(ACTIVE) | TO(DIRTY) | TO(ABSENT),
+    [UNIT_ACTIVE] = TO(ACTIVE) | TO(FREE_MAPPED) | TO(DIRTY) | TO(CLEAN) | TO(ABSENT),
+    [UNIT_FREE_MAPPED] = TO(ACTIVE) | TO(ABSENT),
+    [UNIT_DIRTY] = TO(ACTIVE) | TO(WRITEBACK) | TO(DIRTY) | TO(ABSENT),
     [UNIT_CLEAN] = TO(ACTIVE) | TO(CLEAN) | TO(ABSENT),
-    [UNIT_FETCHED] = TO(ACTIVE) | TO(FETCHED) | TO(ABSENT),
-    [UNIT_WANTED] = TO(WANTED) | TO(LOADING) | TO(ABSENT),
-    [UNIT_LOADING] = TO(ACTIVE) | TO(FETCHED),
-    [UNIT_WRITING] = TO(CLEAN) | TO(DIRTY),
+    [UNIT_PREFETCHED] = TO(ACTIVE) | TO(PREFETCHED) | TO(ABSENT),
+    [UNIT_PREFETCH_QUEUED] = TO(PREFETCH_QUEUED) | TO(LOADING) | TO(ABSENT),
+    [UNIT_LOADING] = TO(ACTIVE) | TO(PREFETCHED),
+    [UNIT_WRITEBACK] = TO(CLEAN) | TO(DIRTY),
 };
 
 static void dequeue(struct unit *unit)
@@ -66,15 +66,15 @@ static void forget_stored(struct unit *unit)
 void unit_map(struct unit *unit, struct frame frame, bool writable)
 {
     struct chunk *chunk = unit_chunk(unit);
-    DEBUG_CHECK(frame.grain == chunk->grain && !frame.fresh);
+    DEBUG_CHECK(frame.unit_size == chunk->unit_size && !frame.fresh);
     int error = pager.backend->map(unit_span(unit), frame_address(frame), writable);
     if (error != -ENOSPC) {
         must_map(error);
         frame_vacated(frame);
     }
     /* Small pages leave a page table behind, and that splits a huge frame mapped there later. */
-    unit->degraded = frame.degraded || (chunk->worn && chunk->grain == GRAIN_HUGE);
-    chunk->worn |= frame.degraded || chunk->grain != GRAIN_HUGE;
+    unit->not_huge = frame.not_huge || (chunk->needs_remap && chunk->unit_size == UNIT_SIZE_HUGE);
+    chunk->needs_remap |= frame.not_huge || chunk->unit_size != UNIT_SIZE_HUGE;
     unit->dirty = writable;
     pager.moves++;
     unit->version++;
@@ -97,20 +97,20 @@ void unit_make_dirty(struct unit *unit)
 
 static bool unmap(struct unit *unit)
 {
-    struct frame frame = frame_slot(unit_chunk(unit)->grain);
+    struct frame frame = frame_slot(unit_chunk(unit)->unit_size);
     int error = pager.backend->unmap(unit_span(unit), frame_address(frame));
     if (error == -EBUSY) {
-        frame.degraded = true;
+        frame.not_huge = true;
         frame_vacated(frame);
         return false;
     }
     must_map(error);
-    unit_chunk(unit)->worn |= unit->degraded;
+    unit_chunk(unit)->needs_remap |= unit->not_huge;
     unit->slot = frame.slot;
     return true;
 }
 
-bool unit_park(struct unit *unit)
+bool unit_deactivate(struct unit *unit)
 {
     DEBUG_CHECK(!chunk_is_held(unit_chunk(unit)));
     if (!unmap(unit)) {
@@ -122,11 +122,11 @@ bool unit_park(struct unit *unit)
     return true;
 }
 
-size_t units_park_oldest(void)
+size_t units_deactivate_oldest(void)
 {
     for (uint64_t passed = 0; passed < bytes_in(UNIT_ACTIVE);) {
         struct unit *unit = oldest(UNIT_ACTIVE);
-        if (!chunk_is_held(unit_chunk(unit)) && unit_park(unit))
+        if (!chunk_is_held(unit_chunk(unit)) && unit_deactivate(unit))
             return unit_span(unit).bytes;
         passed += unit_span(unit).bytes;
         unit_move(unit, UNIT_ACTIVE);
@@ -136,9 +136,9 @@ size_t units_park_oldest(void)
 
 void unit_evict(struct unit *unit)
 {
-    CHECK(!unit->dirty && (unit->state == UNIT_CLEAN || unit->state == UNIT_FETCHED));
+    CHECK(!unit->dirty && (unit->state == UNIT_CLEAN || unit->state == UNIT_PREFETCHED));
     if (unit->state == UNIT_CLEAN)
-        unit->left_at = (uint32_t)(sys_now() / SECOND) + 1;
+        unit->evicted_at = (uint32_t)(sys_now() / SECOND) + 1;
     unit_chunk(unit)->zeroed = true;
     frame_recycle(unit_frame(unit));
     unit_move(unit, UNIT_ABSENT);
@@ -147,22 +147,22 @@ void unit_evict(struct unit *unit)
 static void reset_chunk(struct chunk *chunk)
 {
     must_map(pager.backend->reset(chunk_span(chunk), AREA_BLOCKS));
-    chunk->worn = false;
+    chunk->needs_remap = false;
 }
 
-void unit_destroy_spare(struct unit *unit)
+void unit_destroy_free_mapped(struct unit *unit)
 {
-    DEBUG_CHECK(unit->state == UNIT_SPARE);
+    DEBUG_CHECK(unit->state == UNIT_FREE_MAPPED);
     reset_chunk(unit_chunk(unit));
     pager.framed -= CHUNK_BYTES;
     unit_move(unit, UNIT_ABSENT);
 }
 
-void unit_pool_spare(struct unit *unit)
+void unit_pool_free_mapped(struct unit *unit)
 {
-    DEBUG_CHECK(unit->state == UNIT_SPARE);
+    DEBUG_CHECK(unit->state == UNIT_FREE_MAPPED);
     if (!unmap(unit)) {
-        unit_destroy_spare(unit);
+        unit_destroy_free_mapped(unit);
         return;
     }
     frame_recycle(unit_frame(unit));
@@ -171,19 +171,19 @@ void unit_pool_spare(struct unit *unit)
 
 uint64_t units_free_bytes(void)
 {
-    return frames_pooled() + bytes_in(UNIT_SPARE);
+    return frames_pooled() + bytes_in(UNIT_FREE_MAPPED);
 }
 
-void unit_promise(struct unit *unit)
+void unit_open_demand_zero(struct unit *unit)
 {
     must_map(pager.backend->open(unit_span(unit)));
     unit->dirty = true;
-    unit->degraded = false;
+    unit->not_huge = false;
     unit->version++;
-    unit_move(unit, UNIT_PROMISED);
+    unit_move(unit, UNIT_DEMAND_ZERO);
 }
 
-enum touch unit_promise_touched(const struct unit *unit)
+enum touch unit_demand_zero_touched(const struct unit *unit)
 {
     static unsigned char resident[CHUNK_PAGES];
     if (SYS(SYS_mincore, unit_span(unit).start, CHUNK_BYTES, resident) != 0)
@@ -194,16 +194,16 @@ enum touch unit_promise_touched(const struct unit *unit)
     return count == 0 ? TOUCHED_NOWHERE : count < CHUNK_PAGES ? TOUCHED_PARTLY : TOUCHED_EVERYWHERE;
 }
 
-void unit_keep_promise(struct unit *unit)
+void unit_populate_demand_zero(struct unit *unit)
 {
-    if (!unit->degraded) /* or it would copy what a fork has shared */
+    if (!unit->not_huge) /* or it would copy what a fork has shared */
         sys_populate(unit_span(unit).start, CHUNK_BYTES);
     pager.framed += CHUNK_BYTES;
     unit_move(unit, UNIT_ACTIVE);
 }
 
 /* Pages in swap are not resident either, so only reading can prove that a frame is empty. */
-void unit_withdraw_promise(struct unit *unit)
+void unit_close_demand_zero(struct unit *unit)
 {
     CHECK(unmap(unit));
     pager.framed += CHUNK_BYTES;
@@ -218,38 +218,38 @@ void unit_withdraw_promise(struct unit *unit)
     }
 }
 
-static bool is_parked(const struct unit *unit)
+static bool is_inactive(const struct unit *unit)
 {
-    return unit->state == UNIT_DIRTY || unit->state == UNIT_CLEAN || unit->state == UNIT_FETCHED;
+    return unit->state == UNIT_DIRTY || unit->state == UNIT_CLEAN || unit->state == UNIT_PREFETCHED;
 }
 
-static bool becomes_spare(struct chunk *chunk)
+static bool becomes_free_mapped(struct chunk *chunk)
 {
     struct unit *unit = chunk_units(chunk);
-    if (chunk->grain != GRAIN_HUGE || chunk->worn || chunk->pinned || unit->degraded ||
-        pager.standing_aside)
+    if (chunk->unit_size != UNIT_SIZE_HUGE || chunk->needs_remap || chunk->unevictable ||
+        unit->not_huge || pager.disabled)
         return false;
-    if (unit->state == UNIT_PROMISED && unit_promise_touched(unit) == TOUCHED_EVERYWHERE)
-        unit_keep_promise(unit);
+    if (unit->state == UNIT_DEMAND_ZERO && unit_demand_zero_touched(unit) == TOUCHED_EVERYWHERE)
+        unit_populate_demand_zero(unit);
     if (unit->state != UNIT_ACTIVE)
         return false;
     unit_make_dirty(unit);
-    unit_move(unit, UNIT_SPARE);
+    unit_move(unit, UNIT_FREE_MAPPED);
     return true;
 }
 
-void chunk_release(struct chunk *chunk)
+void chunk_free(struct chunk *chunk)
 {
-    if (!becomes_spare(chunk)) {
-        bool needs_reset = chunk->worn || chunk->pinned;
+    if (!becomes_free_mapped(chunk)) {
+        bool needs_reset = chunk->needs_remap || chunk->unevictable;
         EACH_UNIT (unit, chunk) {
             if (unit->state == UNIT_ACTIVE)
                 pager.framed -= unit_span(unit).bytes;
-            else if (is_parked(unit))
+            else if (is_inactive(unit))
                 frame_recycle(unit_frame(unit));
-            if (unit->state == UNIT_ACTIVE && unit->degraded)
+            if (unit->state == UNIT_ACTIVE && unit->not_huge)
                 budget_note_unshared(unit_span(unit).bytes);
-            needs_reset |= unit->state == UNIT_ACTIVE || unit->state == UNIT_PROMISED;
+            needs_reset |= unit->state == UNIT_ACTIVE || unit->state == UNIT_DEMAND_ZERO;
             if (unit->state != UNIT_ABSENT)
                 unit_move(unit, UNIT_ABSENT);
         }
@@ -258,17 +258,17 @@ void chunk_release(struct chunk *chunk)
             reset_chunk(chunk);
     }
     EACH_UNIT (unit, chunk) {
-        if (unit->left_at || unit->entered) /* leaves an untouched table untouched */
-            unit->left_at = unit->entered = 0;
+        if (unit->evicted_at || unit->entered) /* leaves an untouched table untouched */
+            unit->evicted_at = unit->entered = 0;
     }
-    chunk->grain = GRAIN_HUGE;
-    chunk->pinned = false;
+    chunk->unit_size = UNIT_SIZE_HUGE;
+    chunk->unevictable = false;
 }
 
 void chunk_abandon(struct chunk *chunk)
 {
     EACH_UNIT (unit, chunk) {
-        CHECK(unit->dirty && (unit->state == UNIT_ACTIVE || unit->state == UNIT_PROMISED));
+        CHECK(unit->dirty && (unit->state == UNIT_ACTIVE || unit->state == UNIT_DEMAND_ZERO));
         if (unit->state == UNIT_ACTIVE)
             pager.framed -= unit_span(unit).bytes;
         unit_move(unit, UNIT_ABSENT);
@@ -284,12 +284,13 @@ static void check_unit(const struct unit *unit, enum unit_state state)
 {
     const struct chunk *chunk = unit_chunk(unit);
     CHECK(unit->state == state && unit == unit_at(unit_span(unit).start));
-    CHECK(!chunk->ceded && chunk->present > 0 && (chunk->live_pages == 0) == (state == UNIT_SPARE));
-    if (state == UNIT_CLEAN || state == UNIT_FETCHED)
+    CHECK(!chunk->kernel_owned && chunk->present > 0 &&
+          (chunk->live_pages == 0) == (state == UNIT_FREE_MAPPED));
+    if (state == UNIT_CLEAN || state == UNIT_PREFETCHED)
         CHECK(!unit->dirty);
-    if (state == UNIT_SPARE || state == UNIT_PROMISED)
-        CHECK(unit->dirty && chunk->grain == GRAIN_HUGE);
-    if (unit->dirty && state != UNIT_WANTED && !unit_is_busy(unit))
+    if (state == UNIT_FREE_MAPPED || state == UNIT_DEMAND_ZERO)
+        CHECK(unit->dirty && chunk->unit_size == UNIT_SIZE_HUGE);
+    if (unit->dirty && state != UNIT_PREFETCH_QUEUED && !unit_is_busy(unit))
         CHECK(!unit_has_stored_data(unit));
 }
 
@@ -304,7 +305,7 @@ void units_check(void)
             bytes += unit_span(unit).bytes;
         }
         CHECK(bytes == bytes_in(state));
-        if (state != UNIT_PROMISED && state != UNIT_WANTED && state != UNIT_LOADING)
+        if (state != UNIT_DEMAND_ZERO && state != UNIT_PREFETCH_QUEUED && state != UNIT_LOADING)
             framed += bytes;
     }
     CHECK(framed == pager.framed);

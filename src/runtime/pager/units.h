@@ -11,34 +11,34 @@ void unit_map(struct unit *unit, struct frame frame, bool writable);
 void unit_make_dirty(struct unit *unit);
 
 /* ACTIVE to DIRTY or CLEAN. False if the kernel has pinned it. */
-bool unit_park(struct unit *unit);
+bool unit_deactivate(struct unit *unit);
 
 /* Parks the oldest unit that can be, and returns its size, or 0. */
-size_t units_park_oldest(void);
+size_t units_deactivate_oldest(void);
 
-/* CLEAN or FETCHED to ABSENT; the frame goes to the pool. */
+/* CLEAN or PREFETCHED to ABSENT; the frame goes to the pool. */
 void unit_evict(struct unit *unit);
 
-/* SPARE to ABSENT; the frame goes to the pool, or to the kernel. */
-void unit_pool_spare(struct unit *unit);
-void unit_destroy_spare(struct unit *unit);
+/* FREE_MAPPED to ABSENT; the frame goes to the pool, or to the kernel. */
+void unit_pool_free_mapped(struct unit *unit);
+void unit_destroy_free_mapped(struct unit *unit);
 
-/* In frames that belong to no block: pooled or SPARE. */
+/* In frames that belong to no block: pooled or FREE_MAPPED. */
 uint64_t units_free_bytes(void);
 
-void unit_promise(struct unit *unit);
+void unit_open_demand_zero(struct unit *unit);
 
 enum touch { TOUCHED_NOWHERE, TOUCHED_PARTLY, TOUCHED_EVERYWHERE };
-enum touch unit_promise_touched(const struct unit *unit);
+enum touch unit_demand_zero_touched(const struct unit *unit);
 
-/* PROMISED to ACTIVE. */
-void unit_keep_promise(struct unit *unit);
+/* DEMAND_ZERO to ACTIVE. */
+void unit_populate_demand_zero(struct unit *unit);
 
-/* PROMISED to ABSENT, or to DIRTY if the job has touched it after all. */
-void unit_withdraw_promise(struct unit *unit);
+/* DEMAND_ZERO to ABSENT, or to DIRTY if the job has touched it after all. */
+void unit_close_demand_zero(struct unit *unit);
 
 /* The chunk's last block has gone. None of its units may be busy. */
-void chunk_release(struct chunk *chunk);
+void chunk_free(struct chunk *chunk);
 
 /* Forgets a chunk that is all in the job's view, and leaves its memory where it is. */
 void chunk_abandon(struct chunk *chunk);

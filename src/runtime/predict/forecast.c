@@ -18,11 +18,11 @@ enum {
 
 enum view { BY_SITES, BY_TOUCHES, VIEWS };
 
-enum event_kind { ALLOCATION, TOUCH, FREE, STEP_END, BLIND_SPOT };
+enum event_kind { ALLOCATION, TOUCH, FREE, STEP_END, GAP };
 
 struct logged {
     uint32_t block : 28, kind : 4;
-    uint32_t segment;            /* or for an allocation, the matcher's number */
+    uint32_t stripe;             /* or for an allocation, the matcher's number */
     uint32_t repeated_at[VIEWS]; /* the low bits of a position */
 };
 
@@ -32,38 +32,38 @@ struct block {
     uint64_t bytes;
     uint64_t born; /* a position in the log */
     forecast_block predecessor, successor, next_vacant;
-    uint32_t walk, touched_segments; /* scratch space of one prediction */
+    uint32_t walk, touched_stripes; /* scratch space of one prediction */
 };
 
 struct forecast {
     uint32_t capacity;
-    uint64_t segment_bytes;
+    uint64_t stripe_bytes;
     uint64_t end; /* the position of the next event; 0 is none */
     struct logged *log;
     struct block *blocks;
     forecast_block vacant, used, newest;
     uint32_t walks;
     uint64_t touches_in_place; /* since the last allocation that was more than scratch space */
-    struct place {
-        struct matcher matcher;
+    struct follower {
+        struct sequence_match matcher;
         uint64_t cursor; /* the first event that may not have been repeated yet; 0 if lost */
         float trust;     /* from 0 to 1 */
-    } places[VIEWS];
+    } followers[VIEWS];
 };
 
-struct forecast *forecast_create(uint32_t events, uint64_t segment_bytes)
+struct forecast *forecast_create(uint32_t events, uint64_t stripe_bytes)
 {
     struct forecast *forecast = sys_table(sizeof *forecast);
     if (!forecast)
         return NULL;
     *forecast = (struct forecast){.capacity = events,
-                                  .segment_bytes = segment_bytes,
+                                  .stripe_bytes = stripe_bytes,
                                   .end = 1,
                                   .log = sys_table(events * sizeof *forecast->log),
                                   .blocks = sys_table(events * sizeof *forecast->blocks)};
     if (forecast->log && forecast->blocks &&
-        matcher_init(&forecast->places[BY_SITES].matcher, events / 2, 3) &&
-        matcher_init(&forecast->places[BY_TOUCHES].matcher, events / 2, 1))
+        sequence_match_init(&forecast->followers[BY_SITES].matcher, events / 2, 3) &&
+        sequence_match_init(&forecast->followers[BY_TOUCHES].matcher, events / 2, 1))
         return forecast;
     forecast_destroy(forecast);
     return NULL;
@@ -72,7 +72,7 @@ struct forecast *forecast_create(uint32_t events, uint64_t segment_bytes)
 void forecast_destroy(struct forecast *forecast)
 {
     for (enum view view = 0; view < VIEWS; view++)
-        matcher_destroy(&forecast->places[view].matcher);
+        sequence_match_destroy(&forecast->followers[view].matcher);
     sys_unmap(forecast->log, forecast->capacity * sizeof *forecast->log);
     sys_unmap(forecast->blocks, forecast->capacity * sizeof *forecast->blocks);
     sys_unmap(forecast, sizeof *forecast);
@@ -89,14 +89,14 @@ static bool is_remembered(const struct forecast *forecast, uint64_t position)
 }
 
 static uint64_t append(struct forecast *forecast, enum event_kind kind, forecast_block block,
-                       uint32_t segment)
+                       uint32_t stripe)
 {
     struct logged *event = event_at(forecast, forecast->end);
     if (event->kind == FREE) {
         forecast->blocks[event->block] = (struct block){.next_vacant = forecast->vacant};
         forecast->vacant = event->block;
     }
-    *event = (struct logged){.block = block & 0xfffffff, .kind = kind & 0xf, .segment = segment};
+    *event = (struct logged){.block = block & 0xfffffff, .kind = kind & 0xf, .stripe = stripe};
     return forecast->end++;
 }
 
@@ -115,11 +115,11 @@ forecast_block forecast_adopt(struct forecast *forecast, uint64_t bytes, void *o
 static void move_to(struct forecast *forecast, struct match match)
 {
     bool known = match.found && is_remembered(forecast, match.label);
-    forecast->places[BY_SITES].cursor = known ? match.label + 1 : 0;
+    forecast->followers[BY_SITES].cursor = known ? match.label + 1 : 0;
 }
 
 /* The newest block repeats the allocation at `position`. */
-static void succeed(struct forecast *forecast, uint64_t position)
+static void link_successor(struct forecast *forecast, uint64_t position)
 {
     forecast_block predecessor = event_at(forecast, position)->block;
     if (forecast->newest && predecessor) {
@@ -133,8 +133,9 @@ forecast_block forecast_allocate(struct forecast *forecast, uint32_t site, uint6
 {
     forecast_block block = forecast_adopt(forecast, bytes, owner);
     uint64_t position = append(forecast, ALLOCATION, block, 0);
-    struct match match = matcher_add(&forecast->places[BY_SITES].matcher, site << 1, position);
-    event_at(forecast, position)->segment = (uint32_t)forecast->places[BY_SITES].matcher.count;
+    struct match match =
+        sequence_match_add(&forecast->followers[BY_SITES].matcher, site << 1, position);
+    event_at(forecast, position)->stripe = (uint32_t)forecast->followers[BY_SITES].matcher.count;
     move_to(forecast, match);
     forecast->newest = block;
     if (bytes >= MIB)
@@ -142,20 +143,20 @@ forecast_block forecast_allocate(struct forecast *forecast, uint32_t site, uint6
     if (block)
         forecast->blocks[block].born = position;
     if (match.exact && is_remembered(forecast, match.label))
-        succeed(forecast, match.label);
+        link_successor(forecast, match.label);
     return block;
 }
 
 void forecast_end_step(struct forecast *forecast)
 {
     uint64_t position = append(forecast, STEP_END, 0, 0);
-    move_to(forecast, matcher_add_anchor(&forecast->places[BY_SITES].matcher, position));
+    move_to(forecast, sequence_match_add_anchor(&forecast->followers[BY_SITES].matcher, position));
 }
 
-void forecast_lose_sight(struct forecast *forecast)
+void forecast_note_gap(struct forecast *forecast)
 {
-    if (event_at(forecast, forecast->end - 1)->kind != BLIND_SPOT)
-        append(forecast, BLIND_SPOT, 0, 0);
+    if (event_at(forecast, forecast->end - 1)->kind != GAP)
+        append(forecast, GAP, 0, 0);
 }
 
 void forecast_free(struct forecast *forecast, forecast_block block)
@@ -167,7 +168,8 @@ void forecast_free(struct forecast *forecast, forecast_block block)
 }
 
 /* The live block that will do what an event's block did, or NULL. */
-static struct block *stand_in(const struct forecast *forecast, uint64_t position, uint64_t cursor)
+static struct block *live_counterpart(const struct forecast *forecast, uint64_t position,
+                                      uint64_t cursor)
 {
     forecast_block id = event_at(forecast, position)->block;
     struct block *then = &forecast->blocks[id];
@@ -193,8 +195,8 @@ static struct prediction touch_of(const struct forecast *forecast, const struct 
                                   const struct block *block)
 {
     const struct block *then = &forecast->blocks[event->block];
-    uint64_t start = scale(event->segment * forecast->segment_bytes, then, block);
-    uint64_t end = scale((event->segment + 1) * forecast->segment_bytes, then, block);
+    uint64_t start = scale(event->stripe * forecast->stripe_bytes, then, block);
+    uint64_t end = scale((event->stripe + 1) * forecast->stripe_bytes, then, block);
     return (struct prediction){false, false, block->owner, start, end - start};
 }
 
@@ -207,11 +209,11 @@ static bool is_repeated(const struct forecast *forecast, uint64_t position, enum
 }
 
 /* Ticks a touch off against the log. Returns whether it was there. */
-static bool tick_off(struct forecast *forecast, enum view view, const struct block *block,
-                     uint64_t segment_start)
+static bool match_touch(struct forecast *forecast, enum view view, const struct block *block,
+                        uint64_t stripe_start)
 {
-    struct place *place = &forecast->places[view];
-    uint64_t cursor = place->cursor;
+    struct follower *follower = &forecast->followers[view];
+    uint64_t cursor = follower->cursor;
     if (!is_remembered(forecast, cursor))
         return false;
     bool found = false;
@@ -221,11 +223,11 @@ static bool tick_off(struct forecast *forecast, enum view view, const struct blo
         if (view == BY_SITES && event->kind == ALLOCATION &&
             (found || ++allocations > SEARCH_ALLOCATIONS))
             break;
-        if (event->kind != TOUCH || stand_in(forecast, at, cursor) != block)
+        if (event->kind != TOUCH || live_counterpart(forecast, at, cursor) != block)
             continue;
         struct prediction touch = touch_of(forecast, event, block);
-        if (touch.offset >= segment_start + forecast->segment_bytes ||
-            touch.offset + touch.bytes <= segment_start)
+        if (touch.offset >= stripe_start + forecast->stripe_bytes ||
+            touch.offset + touch.bytes <= stripe_start)
             continue;
         found = true;
         if (is_repeated(forecast, at, view))
@@ -233,9 +235,9 @@ static bool tick_off(struct forecast *forecast, enum view view, const struct blo
         event->repeated_at[view] = (uint32_t)forecast->end;
         /* Only an allocation moves this view past an allocation. */
         uint64_t jitter = min_u64(JITTER_EVENTS, (forecast->end - at) / 8);
-        while (place->cursor + jitter < at &&
-               (view != BY_SITES || event_at(forecast, place->cursor)->kind != ALLOCATION))
-            place->cursor++;
+        while (follower->cursor + jitter < at &&
+               (view != BY_SITES || event_at(forecast, follower->cursor)->kind != ALLOCATION))
+            follower->cursor++;
         break;
     }
     return found;
@@ -244,24 +246,24 @@ static bool tick_off(struct forecast *forecast, enum view view, const struct blo
 /* Moves to the allocation before an earlier touch, if the newest one can be its repetition. */
 static bool correct_to(struct forecast *forecast, uint64_t touched_at)
 {
-    struct place *place = &forecast->places[BY_SITES];
+    struct follower *follower = &forecast->followers[BY_SITES];
     uint64_t at = touched_at;
     while (is_remembered(forecast, at) && touched_at - at < CORRECTION_EVENTS &&
            event_at(forecast, at)->kind != ALLOCATION)
         at--;
     if (!is_remembered(forecast, at) || event_at(forecast, at)->kind != ALLOCATION ||
-        !matcher_correct(&place->matcher, event_at(forecast, at)->segment))
+        !sequence_match_correct(&follower->matcher, event_at(forecast, at)->stripe))
         return false;
-    if (place->cursor <= at || place->cursor > touched_at)
-        place->cursor = at + 1;
-    succeed(forecast, at);
+    if (follower->cursor <= at || follower->cursor > touched_at)
+        follower->cursor = at + 1;
+    link_successor(forecast, at);
     return true;
 }
 
 /* In a stack of equal layers the sites cannot tell one from the next, but their weights can. */
 static void check_against_weights(struct forecast *forecast, forecast_block block)
 {
-    uint64_t cursor = forecast->places[BY_SITES].cursor;
+    uint64_t cursor = forecast->followers[BY_SITES].cursor;
     if (!is_remembered(forecast, cursor) || forecast->blocks[block].born >= cursor)
         return;
     uint64_t reach = min_u64(CORRECTION_EVENTS, (forecast->end - cursor) / 4);
@@ -269,7 +271,7 @@ static void check_against_weights(struct forecast *forecast, forecast_block bloc
         uint64_t at = tried % 2 ? cursor + tried / 2 : cursor - tried / 2;
         const struct logged *event = event_at(forecast, at);
         if (is_remembered(forecast, at) && event->kind == TOUCH && event->block == block &&
-            event->segment == 0 && correct_to(forecast, at))
+            event->stripe == 0 && correct_to(forecast, at))
             return;
     }
 }
@@ -278,26 +280,26 @@ void forecast_touch(struct forecast *forecast, forecast_block block, uint64_t of
 {
     if (!block)
         return;
-    uint32_t segment = (uint32_t)(offset / forecast->segment_bytes);
+    uint32_t stripe = (uint32_t)(offset / forecast->stripe_bytes);
     forecast->touches_in_place++;
-    if (segment == 0)
+    if (stripe == 0)
         check_against_weights(forecast, block);
     for (enum view view = 0; view < VIEWS; view++) {
         bool foreseen =
-            tick_off(forecast, view, &forecast->blocks[block], segment * forecast->segment_bytes);
-        float *trust = &forecast->places[view].trust;
+            match_touch(forecast, view, &forecast->blocks[block], stripe * forecast->stripe_bytes);
+        float *trust = &forecast->followers[view].trust;
         *trust += foreseen ? TRUST_GAIN * (1 - *trust) : -TRUST_LOSS * *trust;
     }
-    uint64_t position = append(forecast, TOUCH, block, segment);
+    uint64_t position = append(forecast, TOUCH, block, stripe);
     uint64_t name = (forecast->blocks[block].born << 28) + block;
     uint32_t signature =
-        (uint32_t)((name * 0x9E3779B97F4A7C15 + segment) * 0xD1B54A32D192ED03 >> 32);
-    struct place *place = &forecast->places[BY_TOUCHES];
-    struct match match = matcher_add(&place->matcher, signature, position);
+        (uint32_t)((name * 0x9E3779B97F4A7C15 + stripe) * 0xD1B54A32D192ED03 >> 32);
+    struct follower *follower = &forecast->followers[BY_TOUCHES];
+    struct match match = sequence_match_add(&follower->matcher, signature, position);
     if (!match.found)
-        place->cursor = 0;
-    else if (match.exact && match.label - place->cursor > SEARCH_EVENTS)
-        place->cursor = match.label + 1;
+        follower->cursor = 0;
+    else if (match.exact && match.label - follower->cursor > SEARCH_EVENTS)
+        follower->cursor = match.label + 1;
 }
 
 /* The predictions for a block that is yet to be allocated say only how much memory it takes. */
@@ -305,9 +307,9 @@ static bool predict_growth(struct forecast *forecast, const struct logged *event
                            struct prediction *prediction)
 {
     struct block *block = &forecast->blocks[event->block];
-    uint64_t before = min_u64(block->touched_segments * forecast->segment_bytes, block->bytes);
-    uint64_t more = min_u64(forecast->segment_bytes, block->bytes - before);
-    block->touched_segments += event->kind == TOUCH;
+    uint64_t before = min_u64(block->touched_stripes * forecast->stripe_bytes, block->bytes);
+    uint64_t more = min_u64(forecast->stripe_bytes, block->bytes - before);
+    block->touched_stripes += event->kind == TOUCH;
     *prediction = (struct prediction){.is_free = event->kind == FREE,
                                       .bytes = event->kind == FREE ? before : more};
     return prediction->bytes > 0;
@@ -322,12 +324,13 @@ static bool predict_event(struct forecast *forecast, enum view view, uint64_t po
         return false;
     if (event->kind == ALLOCATION) {
         then->walk = forecast->walks;
-        then->touched_segments = 0;
+        then->touched_stripes = 0;
         return false;
     }
     if (then->walk == forecast->walks)
         return predict_growth(forecast, event, prediction);
-    const struct block *block = stand_in(forecast, position, forecast->places[view].cursor);
+    const struct block *block =
+        live_counterpart(forecast, position, forecast->followers[view].cursor);
     if (!block)
         return false;
     *prediction = event->kind == TOUCH
@@ -338,19 +341,20 @@ static bool predict_event(struct forecast *forecast, enum view view, uint64_t po
 
 size_t forecast_predict(struct forecast *forecast, struct prediction *predictions, size_t most)
 {
-    const struct place *places = forecast->places;
+    const struct follower *followers = forecast->followers;
     bool works_in_place =
-        forecast->touches_in_place > SEARCH_EVENTS && places[BY_TOUCHES].trust >= TRUSTED;
-    enum view view = places[BY_SITES].cursor && places[BY_SITES].trust >= TRUSTED && !works_in_place
-                         ? BY_SITES
-                         : BY_TOUCHES;
-    if (places[view].trust < TRUSTED || !is_remembered(forecast, places[view].cursor))
+        forecast->touches_in_place > SEARCH_EVENTS && followers[BY_TOUCHES].trust >= TRUSTED;
+    enum view view =
+        followers[BY_SITES].cursor && followers[BY_SITES].trust >= TRUSTED && !works_in_place
+            ? BY_SITES
+            : BY_TOUCHES;
+    if (followers[view].trust < TRUSTED || !is_remembered(forecast, followers[view].cursor))
         return 0;
     forecast->walks++;
     size_t count = 0;
     bool in_next_step = false;
-    for (uint64_t at = places[view].cursor;
-         at < forecast->end && count < most && event_at(forecast, at)->kind != BLIND_SPOT; at++) {
+    for (uint64_t at = followers[view].cursor;
+         at < forecast->end && count < most && event_at(forecast, at)->kind != GAP; at++) {
         in_next_step |= event_at(forecast, at)->kind == STEP_END;
         if (predict_event(forecast, view, at, &predictions[count]))
             predictions[count++].in_next_step = in_next_step;

@@ -22,9 +22,9 @@ typedef uint32_t forecast_block;
 
 /*
  * Remembers `events`, a power of two that must exceed those of one step. Touches are told apart to
- * the nearest `segment_bytes`. NULL if there is no memory.
+ * the nearest `stripe_bytes`. NULL if there is no memory.
  */
-struct forecast *forecast_create(uint32_t events, uint64_t segment_bytes);
+struct forecast *forecast_create(uint32_t events, uint64_t stripe_bytes);
 void forecast_destroy(struct forecast *forecast);
 
 /* `site` is the same wherever the same code allocates. `owner` is the caller's name for it. */
@@ -41,7 +41,7 @@ void forecast_free(struct forecast *forecast, forecast_block block);
 void forecast_end_step(struct forecast *forecast);
 
 /* Touches go unreported from here on, so nothing can be foreseen beyond this point. */
-void forecast_lose_sight(struct forecast *forecast);
+void forecast_note_gap(struct forecast *forecast);
 
 struct prediction {
     bool is_free;           /* or else a touch */

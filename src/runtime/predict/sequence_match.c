@@ -6,7 +6,7 @@ enum {
     REACH = 48, /* how far a candidate that has lost its place looks for it, either way */
     SKIP = 3,   /* how far it goes on the word of a single item */
     JITTER = 6,
-    MOST_MISSES = 5,
+    MAX_MISSES = 5,
     SEEDS = 3, /* earlier occurrences to consider for each item */
     LONGEST_PROOF = 16,
     ANCHOR = 0,
@@ -23,36 +23,36 @@ struct item_seen {
     uint32_t since_same_context; /* 0 if there was none */
 };
 
-bool matcher_init(struct matcher *matcher, uint32_t capacity, unsigned context)
+bool sequence_match_init(struct sequence_match *matcher, uint32_t capacity, unsigned context)
 {
     /* Counting starts high enough for every look back. */
-    *matcher = (struct matcher){.context = context,
-                                .capacity = capacity,
-                                .count = 2 * (uint64_t)capacity,
-                                .items = sys_table(capacity * sizeof *matcher->items),
-                                .latest = sys_table(capacity * sizeof *matcher->latest)};
+    *matcher = (struct sequence_match){.context = context,
+                                       .capacity = capacity,
+                                       .count = 2 * (uint64_t)capacity,
+                                       .items = sys_table(capacity * sizeof *matcher->items),
+                                       .latest = sys_table(capacity * sizeof *matcher->latest)};
     return matcher->items && matcher->latest;
 }
 
-void matcher_destroy(struct matcher *matcher)
+void sequence_match_destroy(struct sequence_match *matcher)
 {
     sys_unmap(matcher->items, matcher->capacity * sizeof *matcher->items);
     sys_unmap(matcher->latest, matcher->capacity * sizeof *matcher->latest);
 }
 
-static struct item_seen *item(const struct matcher *matcher, uint64_t index)
+static struct item_seen *item(const struct sequence_match *matcher, uint64_t index)
 {
     return &matcher->items[index & (matcher->capacity - 1)];
 }
 
-static bool is_past(const struct matcher *matcher, uint64_t index)
+static bool is_past(const struct sequence_match *matcher, uint64_t index)
 {
     return index < matcher->count && index > 2 * (uint64_t)matcher->capacity &&
            matcher->count - index < matcher->capacity - LONGEST_PROOF;
 }
 
 /* How many items, up to `most`, end both at `index` and at the present. */
-static unsigned agreement(const struct matcher *matcher, uint64_t index, unsigned most)
+static unsigned agreement(const struct sequence_match *matcher, uint64_t index, unsigned most)
 {
     unsigned length = 0;
     while (length < most && is_past(matcher, index - length) &&
@@ -63,7 +63,7 @@ static unsigned agreement(const struct matcher *matcher, uint64_t index, unsigne
 }
 
 /* The nearest place within `reach` where `context` items agree, or 0. */
-static uint64_t look_around(const struct matcher *matcher, uint64_t index, unsigned reach,
+static uint64_t look_around(const struct sequence_match *matcher, uint64_t index, unsigned reach,
                             unsigned context)
 {
     for (unsigned distance = 1; distance <= reach; distance++) {
@@ -75,7 +75,8 @@ static uint64_t look_around(const struct matcher *matcher, uint64_t index, unsig
     return 0;
 }
 
-static void follow(const struct matcher *matcher, struct candidate *candidate, unsigned context)
+static void follow(const struct sequence_match *matcher, struct candidate *candidate,
+                   unsigned context)
 {
     uint64_t expected = candidate->at + 1;
     uint64_t found = agreement(matcher, expected, 1) ? expected : 0;
@@ -87,7 +88,7 @@ static void follow(const struct matcher *matcher, struct candidate *candidate, u
         found = look_around(matcher, expected, REACH, context);
     /* What it has followed so far says nothing for a candidate that has been lost for a while. */
     candidate->misses = in_step ? 0 : candidate->misses + 1;
-    if (candidate->misses >= MOST_MISSES)
+    if (candidate->misses >= MAX_MISSES)
         candidate->born = matcher->count;
     candidate->at = found ? found : candidate->at;
     candidate->score += in_step ? GAIN * (1 - candidate->score) : -LOSS * candidate->score;
@@ -97,9 +98,9 @@ static void follow(const struct matcher *matcher, struct candidate *candidate, u
 
 #define EACH_CANDIDATE(each)                                                                       \
     for (struct candidate *each = matcher->candidates;                                             \
-         each < matcher->candidates + MATCHER_CANDIDATES; each++)
+         each < matcher->candidates + MATCH_CANDIDATES; each++)
 
-static void merge_duplicates(struct matcher *matcher)
+static void merge_duplicates(struct sequence_match *matcher)
 {
     EACH_CANDIDATE (one) {
         EACH_CANDIDATE (other) {
@@ -111,7 +112,7 @@ static void merge_duplicates(struct matcher *matcher)
     }
 }
 
-static struct candidate *best_candidate(struct matcher *matcher)
+static struct candidate *best_candidate(struct sequence_match *matcher)
 {
     struct candidate *best = NULL;
     EACH_CANDIDATE (each) {
@@ -129,7 +130,7 @@ static float strength(const struct candidate *candidate)
 }
 
 /* It takes the place of the weakest candidate, if that one is weaker. */
-static struct candidate *propose(struct matcher *matcher, uint64_t index, float score)
+static struct candidate *propose(struct sequence_match *matcher, uint64_t index, float score)
 {
     const struct candidate *best = best_candidate(matcher);
     struct candidate *weakest = matcher->candidates + (best == matcher->candidates);
@@ -146,7 +147,7 @@ static struct candidate *propose(struct matcher *matcher, uint64_t index, float 
 }
 
 /* Files the newest item under its context, and returns the last that was filed there. */
-static uint64_t file(struct matcher *matcher, unsigned context)
+static uint64_t file(struct sequence_match *matcher, unsigned context)
 {
     uint64_t hash = 0;
     for (unsigned i = 0; i < context; i++)
@@ -159,7 +160,8 @@ static uint64_t file(struct matcher *matcher, unsigned context)
     return earlier;
 }
 
-static void append(struct matcher *matcher, uint32_t signature, uint64_t label, unsigned context)
+static void append(struct sequence_match *matcher, uint32_t signature, uint64_t label,
+                   unsigned context)
 {
     *item(matcher, ++matcher->count) = (struct item_seen){label, signature, 0};
     EACH_CANDIDATE (each) {
@@ -169,7 +171,7 @@ static void append(struct matcher *matcher, uint32_t signature, uint64_t label, 
     merge_duplicates(matcher);
 }
 
-bool matcher_correct(struct matcher *matcher, uint32_t number)
+bool sequence_match_correct(struct sequence_match *matcher, uint32_t number)
 {
     uint64_t index = matcher->count - ((uint32_t)matcher->count - number);
     struct candidate *best = best_candidate(matcher);
@@ -179,7 +181,7 @@ bool matcher_correct(struct matcher *matcher, uint32_t number)
     return true;
 }
 
-static struct match best_match(struct matcher *matcher)
+static struct match best_match(struct sequence_match *matcher)
 {
     const struct candidate *best = best_candidate(matcher);
     if (!best)
@@ -187,7 +189,7 @@ static struct match best_match(struct matcher *matcher)
     return (struct match){true, agreement(matcher, best->at, 1), item(matcher, best->at)->label};
 }
 
-struct match matcher_add(struct matcher *matcher, uint32_t signature, uint64_t label)
+struct match sequence_match_add(struct sequence_match *matcher, uint32_t signature, uint64_t label)
 {
     append(matcher, signature | 1, label, matcher->context);
     uint64_t earlier = file(matcher, matcher->context);
@@ -201,7 +203,7 @@ struct match matcher_add(struct matcher *matcher, uint32_t signature, uint64_t l
     return best_match(matcher);
 }
 
-struct match matcher_add_anchor(struct matcher *matcher, uint64_t label)
+struct match sequence_match_add_anchor(struct sequence_match *matcher, uint64_t label)
 {
     append(matcher, ANCHOR, label, 1);
     EACH_CANDIDATE (each) {

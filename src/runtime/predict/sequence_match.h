@@ -8,9 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MATCHER_CANDIDATES = 8 };
+enum { MATCH_CANDIDATES = 8 };
 
-struct matcher {
+struct sequence_match {
     unsigned context;  /* how many items must agree for two places to count as the same */
     uint32_t capacity; /* a power of two */
     uint64_t count;
@@ -21,7 +21,7 @@ struct matcher {
         uint64_t born;
         float score;     /* from 0 to 1 */
         unsigned misses; /* in a row */
-    } candidates[MATCHER_CANDIDATES];
+    } candidates[MATCH_CANDIDATES];
 };
 
 struct match {
@@ -30,17 +30,17 @@ struct match {
     uint64_t label;
 };
 
-bool matcher_init(struct matcher *matcher, uint32_t capacity, unsigned context);
-void matcher_destroy(struct matcher *matcher);
+bool sequence_match_init(struct sequence_match *matcher, uint32_t capacity, unsigned context);
+void sequence_match_destroy(struct sequence_match *matcher);
 
 /* Adds an item, and returns the label of the one that it repeats. */
-struct match matcher_add(struct matcher *matcher, uint32_t signature, uint64_t label);
+struct match sequence_match_add(struct sequence_match *matcher, uint32_t signature, uint64_t label);
 
 /* The same for an item known to stand at one place in the period, such as the end of a step. */
-struct match matcher_add_anchor(struct matcher *matcher, uint64_t label);
+struct match sequence_match_add_anchor(struct sequence_match *matcher, uint64_t label);
 
 /*
  * There is other evidence that the newest item repeats the one added when `count` became `number`.
  * False if it cannot.
  */
-bool matcher_correct(struct matcher *matcher, uint32_t number);
+bool sequence_match_correct(struct sequence_match *matcher, uint32_t number);

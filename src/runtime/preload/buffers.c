@@ -23,11 +23,11 @@ void buffers_hold(const struct iovec *all, size_t count, bool for_writing)
         pager_hold(all[i].iov_base, all[i].iov_len, for_writing);
 }
 
-void buffers_release(const struct iovec *all, size_t count)
+void buffers_unhold(const struct iovec *all, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        pager_release(all[i].iov_base, all[i].iov_len);
-    pager_release(all, count * sizeof *all);
+        pager_unhold(all[i].iov_base, all[i].iov_len);
+    pager_unhold(all, count * sizeof *all);
 }
 
 /* Offers the next `limit` bytes after `done`; false if there are none. */
@@ -39,11 +39,11 @@ static bool fill_window(struct buffers *buffers)
     buffers->offered = 0;
     for (int i = 0; i < buffers->all_count && buffers->count < BUFFERS_WINDOW; i++) {
         struct iovec part = buffers->all[i];
-        size_t bytes = min_u64(minus(part.iov_len, skip), buffers->limit - buffers->offered);
+        size_t bytes = min_u64(sub_sat(part.iov_len, skip), buffers->limit - buffers->offered);
         if (bytes)
             buffers->window[buffers->count++] = (struct iovec){(char *)part.iov_base + skip, bytes};
         buffers->offered += bytes;
-        skip = minus(skip, part.iov_len);
+        skip = sub_sat(skip, part.iov_len);
     }
     return buffers->count > 0;
 }
@@ -79,7 +79,7 @@ bool buffers_next(struct buffers *buffers)
     if (!buffers->parts) {
         begin(buffers);
     } else {
-        buffers_release(buffers->parts, (size_t)buffers->count);
+        buffers_unhold(buffers->parts, (size_t)buffers->count);
         bool complete = buffers->result == (ssize_t)buffers->offered;
         if (buffers->result > 0)
             buffers->done += (size_t)buffers->result;

@@ -58,4 +58,4 @@ bool buffers_next(struct buffers *buffers);
 bool buffers_are_paged(const struct iovec *all, size_t count);
 
 void buffers_hold(const struct iovec *all, size_t count, bool for_writing);
-void buffers_release(const struct iovec *all, size_t count);
+void buffers_unhold(const struct iovec *all, size_t count);

@@ -17,7 +17,7 @@ void callers_exempt(const void *code)
 {
     if (!code || caller_is_exempt(code))
         return;
-    struct segment segment = segment_at(code);
+    struct loaded_segment segment = loaded_segment_at(code);
     unsigned index = exempt_count++;
     if (index < MAX_EXEMPT) {
         exempt[index].start = segment.start;

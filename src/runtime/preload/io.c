@@ -82,7 +82,7 @@ EXPORT ssize_t vmsplice(int fd, const struct iovec *all, size_t count, unsigned 
 {
     if (buffers_are_paged(all, count))
         for (size_t i = 0; i < count; i++)
-            pager_pin(all[i].iov_base, all[i].iov_len);
+            pager_make_unevictable(all[i].iov_base, all[i].iov_len);
     return NEXT(vmsplice)(fd, all, count, flags);
 }
 
@@ -94,7 +94,7 @@ EXPORT ssize_t vmsplice(int fd, const struct iovec *all, size_t count, unsigned 
         size_t held = buffers_are_paged(local, count) ? count : 0;                                 \
         buffers_hold(local, held, for_writing);                                                    \
         ssize_t result = NEXT(name)(pid, local, count, remote, remote_count, flags);               \
-        buffers_release(local, held);                                                              \
+        buffers_unhold(local, held);                                                               \
         return result;                                                                             \
     }
 
@@ -105,7 +105,7 @@ EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout)
 {
     pager_hold(fds, count * sizeof *fds, true);
     int result = NEXT(poll)(fds, count, timeout);
-    pager_release(fds, count * sizeof *fds);
+    pager_unhold(fds, count * sizeof *fds);
     return result;
 }
 
@@ -113,6 +113,6 @@ EXPORT int epoll_wait(int fd, struct epoll_event *events, int count, int timeout
 {
     pager_hold(events, (size_t)count * sizeof *events, true);
     int result = NEXT(epoll_wait)(fd, events, count, timeout);
-    pager_release(events, (size_t)count * sizeof *events);
+    pager_unhold(events, (size_t)count * sizeof *events);
     return result;
 }

@@ -19,37 +19,38 @@ enum { BYTES_BETWEEN_CHECKS = 512 * 1024, DEFAULT_ALIGNMENT = 16 };
 
 /* Whether the next allocator can tell a block's size, so that its large ones can be followed too.
  */
-static bool notes_unpaged;
+static bool tracks_unpaged;
 
-void malloc_begin_noting(void)
+void malloc_begin_tracking(void)
 {
     Dl_info frees;
     Dl_info measures;
-    notes_unpaged = dladdr((void *)NEXT(free), &frees) &&
-                    dladdr((void *)NEXT(malloc_usable_size), &measures) &&
-                    frees.dli_fbase == measures.dli_fbase;
+    tracks_unpaged = dladdr((void *)NEXT(free), &frees) &&
+                     dladdr((void *)NEXT(malloc_usable_size), &measures) &&
+                     frees.dli_fbase == measures.dli_fbase;
 }
 
 /* The next allocator can be given addresses that the pager has ceded. */
 static inline bool is_pagers(const void *block)
 {
-    return pager_owns(block) && !pager_has_ceded(block);
+    return pager_owns(block) && !pager_is_kernel_owned(block);
 }
 
 static inline void *noted(void *block, size_t bytes, const void *const *frame)
 {
-    if (bytes >= LEAST_NOTED_BYTES && block && !bootstrap_depth &&
-        (notes_unpaged || is_pagers(block)))
-        note_allocation(is_pagers(block) ? JOURNAL_PAGED : JOURNAL_ALLOCATED, PLACE_RAM,
-                        (uintptr_t)block, bytes, frame);
+    if (bytes >= MIN_TRACKED_BYTES && block && !bootstrap_depth &&
+        (tracks_unpaged || is_pagers(block)))
+        post_allocation_event(is_pagers(block) ? EVENT_PAGED : EVENT_ALLOCATED, PLACE_RAM,
+                              (uintptr_t)block, bytes, frame);
     return block;
 }
 
-static inline void note_end(enum journal_type type, void *block)
+static inline void note_end(enum ring_event_type type, void *block)
 {
-    if (is_pagers(block) || (notes_unpaged && block && !bootstrap_owns(block) && !bootstrap_depth &&
-                             NEXT(malloc_usable_size)(block) >= LEAST_NOTED_BYTES))
-        note(type, PLACE_RAM, (uintptr_t)block, 0);
+    if (is_pagers(block) ||
+        (tracks_unpaged && block && !bootstrap_owns(block) && !bootstrap_depth &&
+         NEXT(malloc_usable_size)(block) >= MIN_TRACKED_BYTES))
+        post_event(type, PLACE_RAM, (uintptr_t)block, 0);
 }
 
 /* Small blocks are not paged, but they count, so paged memory must make way for them. */
@@ -165,7 +166,7 @@ static inline void release(void *block)
 
 EXPORT void free(void *block)
 {
-    note_end(JOURNAL_FREED, block);
+    note_end(EVENT_FREED, block);
     release(block);
 }
 
@@ -223,9 +224,9 @@ static void *reallocate(void *block, size_t bytes, const void *caller)
 
 static void *reallocate_noted(void *block, size_t bytes, const void *const *frame)
 {
-    note_end(JOURNAL_RESIZING, block);
+    note_end(EVENT_RESIZING, block);
     void *moved = reallocate(block, bytes, *frame);
-    if (!moved && block && bytes && (notes_unpaged || is_pagers(block)))
+    if (!moved && block && bytes && (tracks_unpaged || is_pagers(block)))
         noted(block, usable_size(block), frame); /* it has stayed as it was */
     return noted(moved, bytes, frame);
 }

@@ -1,4 +1,4 @@
 #pragma once
 
 /* Once, before the job has threads. */
-void malloc_begin_noting(void);
+void malloc_begin_tracking(void);

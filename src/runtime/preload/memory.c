@@ -46,7 +46,7 @@ EXPORT int madvise(void *address, size_t bytes, int advice)
         pager_zero(address, round_up(bytes, PAGE_BYTES));
         return 0;
     }
-    pager_cede(address, bytes, false);
+    pager_release_to_kernel(address, bytes, false);
     return NEXT(madvise)(address, bytes, advice);
 }
 
@@ -57,32 +57,32 @@ EXPORT int posix_madvise(void *address, size_t bytes, int advice)
 
 EXPORT int mprotect(void *address, size_t bytes, int protection)
 {
-    pager_cede(address, bytes, false);
+    pager_release_to_kernel(address, bytes, false);
     return NEXT(mprotect)(address, bytes, protection);
 }
 
 EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key)
 {
-    pager_cede(address, bytes, false);
+    pager_release_to_kernel(address, bytes, false);
     return NEXT(pkey_mprotect)(address, bytes, protection, key);
 }
 
 EXPORT int mlock(const void *address, size_t bytes)
 {
-    pager_cede(address, bytes, false);
+    pager_release_to_kernel(address, bytes, false);
     return NEXT(mlock)(address, bytes);
 }
 
 EXPORT int mlock2(const void *address, size_t bytes, unsigned flags)
 {
-    pager_cede(address, bytes, false);
+    pager_release_to_kernel(address, bytes, false);
     return NEXT(mlock2)(address, bytes, flags);
 }
 
 EXPORT int mlockall(int flags)
 {
     if (pager_threshold != SIZE_MAX)
-        pager_stand_aside(ASIDE_LOCKED_MEMORY);
+        pager_disable(DISABLED_LOCKED_MEMORY);
     /* Populating everything would include our reserved range and its tables. */
     return NEXT(mlockall)(pager_range.bytes && flags ? flags | MCL_ONFAULT : flags);
 }

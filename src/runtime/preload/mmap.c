@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 
 /* Above Python's arenas, whose small objects are passed to every kind of system call. */
-#define LEAST_REGION_BYTES (2 * MIB)
+#define MIN_REGION_BYTES (2 * MIB)
 
 enum {
     READ_WRITE = PROT_READ | PROT_WRITE,
@@ -25,7 +25,7 @@ enum {
 static bool is_for_pager(size_t bytes, int protection, int flags, const void *caller)
 {
     static _Atomic uint64_t mapped;
-    if (bytes < LEAST_REGION_BYTES || protection != READ_WRITE ||
+    if (bytes < MIN_REGION_BYTES || protection != READ_WRITE ||
         (flags & ~MAP_POPULATE) != PLAIN_MEMORY || pager_threshold == SIZE_MAX ||
         caller_is_exempt(caller))
         return false;
@@ -41,7 +41,7 @@ static void note_mapped_file(int fd, size_t bytes, int flags)
         return;
     (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
     if (SYS(SYS_readlink, link, path, sizeof path - 1) > 0 && pager_is_device_mapping(path))
-        pager_stand_aside(ASIDE_ASYNC_IO);
+        pager_disable(DISABLED_ASYNC_IO);
 }
 
 static void *fail(int error)
@@ -57,12 +57,12 @@ static void *map(void *address, size_t bytes, int protection, int flags, int fd,
     if (!address && !offset && is_for_pager(bytes, protection, flags, *frame)) {
         enum pager_answer answer = pager_map(bytes, *frame, &mapping);
         if (answer == PAGER_ALLOCATED)
-            note_allocation(JOURNAL_PAGED, PLACE_RAM, (uintptr_t)mapping, bytes, frame);
+            post_allocation_event(EVENT_PAGED, PLACE_RAM, (uintptr_t)mapping, bytes, frame);
         if (answer != PAGER_DECLINED)
             return answer == PAGER_ALLOCATED ? mapping : fail(ENOMEM);
     }
     if (flags & MAP_FIXED)
-        pager_cede(address, bytes, true);
+        pager_release_to_kernel(address, bytes, true);
     mapping = NEXT(mmap)(address, bytes, protection, flags, fd, offset);
     if (mapping != MAP_FAILED && !(flags & MAP_ANONYMOUS))
         note_mapped_file(fd, bytes, flags);
@@ -86,7 +86,7 @@ EXPORT int munmap(void *address, size_t bytes)
 {
     if (!pager_overlaps(address, bytes) || !is_valid_range(address, bytes))
         return NEXT(munmap)(address, bytes);
-    note(JOURNAL_FREED, PLACE_RAM, (uintptr_t)address, 0);
+    post_event(EVENT_FREED, PLACE_RAM, (uintptr_t)address, 0);
     pager_unmap(address, bytes);
     return 0;
 }
@@ -97,8 +97,8 @@ static void *resize_region(char *region, size_t bytes, size_t new_bytes, bool ma
     if (new_bytes < bytes)
         pager_unmap(region + new_bytes, bytes - new_bytes);
     if (new_bytes <= bytes || pager_extend(region, bytes, new_bytes)) {
-        note(JOURNAL_RESIZING, PLACE_RAM, (uintptr_t)region, 0);
-        note_allocation(JOURNAL_PAGED, PLACE_RAM, (uintptr_t)region, new_bytes, frame);
+        post_event(EVENT_RESIZING, PLACE_RAM, (uintptr_t)region, 0);
+        post_allocation_event(EVENT_PAGED, PLACE_RAM, (uintptr_t)region, new_bytes, frame);
         return region;
     }
     if (!may_move)
@@ -106,7 +106,7 @@ static void *resize_region(char *region, size_t bytes, size_t new_bytes, bool ma
     void *moved = map(NULL, new_bytes, READ_WRITE, PLAIN_MEMORY, -1, 0, frame);
     if (moved != MAP_FAILED) {
         pager_copy_region(moved, region, bytes);
-        note(JOURNAL_FREED, PLACE_RAM, (uintptr_t)region, 0);
+        post_event(EVENT_FREED, PLACE_RAM, (uintptr_t)region, 0);
         pager_unmap(region, bytes);
     }
     return moved;
@@ -123,8 +123,8 @@ EXPORT void *mremap(void *address, size_t bytes, size_t new_bytes, int flags, ..
         is_valid_range(address, new_bytes) && pager_is_region(address, round_up(bytes, PAGE_BYTES)))
         return resize_region(address, round_up(bytes, PAGE_BYTES), round_up(new_bytes, PAGE_BYTES),
                              flags, OWN_FRAME);
-    pager_cede(address, bytes, false);
+    pager_release_to_kernel(address, bytes, false);
     if (flags & MREMAP_FIXED)
-        pager_cede(target, new_bytes, true);
+        pager_release_to_kernel(target, new_bytes, true);
     return NEXT(mremap)(address, bytes, new_bytes, flags, target);
 }

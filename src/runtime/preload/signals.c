@@ -102,7 +102,7 @@ EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeou
     sigset_t copy;
     pager_hold(fds, count * sizeof *fds, true);
     int result = NEXT(ppoll)(fds, count, timeout, for_kernel(mask, &copy));
-    pager_release(fds, count * sizeof *fds);
+    pager_unhold(fds, count * sizeof *fds);
     return result;
 }
 
@@ -112,6 +112,6 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeou
     sigset_t copy;
     pager_hold(events, (size_t)count * sizeof *events, true);
     int result = NEXT(epoll_pwait)(fd, events, count, timeout, for_kernel(mask, &copy));
-    pager_release(events, (size_t)count * sizeof *events);
+    pager_unhold(events, (size_t)count * sizeof *events);
     return result;
 }

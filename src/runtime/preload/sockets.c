@@ -15,7 +15,7 @@ static enum buffers_use receiving(int flags)
 static void pin_if_zero_copy(const struct buffers *b, int flags)
 {
     for (int i = 0; i < b->count && (flags & MSG_ZEROCOPY); i++)
-        pager_pin(b->parts[i].iov_base, b->parts[i].iov_len);
+        pager_make_unevictable(b->parts[i].iov_base, b->parts[i].iov_len);
 }
 
 EXPORT ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
@@ -92,7 +92,7 @@ EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
         pin_if_zero_copy(&b, flags);
         b.result = NEXT(sendmsg)(fd, &part, flags);
     }
-    buffers_release(extras, 2);
+    buffers_unhold(extras, 2);
     return b.result;
 }
 
@@ -114,23 +114,23 @@ EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
             message->msg_flags = part.msg_flags;
         }
     }
-    buffers_release(extras, 2);
+    buffers_unhold(extras, 2);
     return b.result;
 }
 
 /* Batches of datagrams live in long-lived rings, which are simply kept resident. */
 static void pin_batch(struct mmsghdr *batch, unsigned count)
 {
-    pager_pin(batch, count * sizeof *batch);
+    pager_make_unevictable(batch, count * sizeof *batch);
     for (unsigned i = 0; batch && i < count; i++) {
         const struct msghdr *message = &batch[i].msg_hdr;
         if (!is_paged(message))
             continue;
-        pager_pin(message->msg_name, message->msg_namelen);
-        pager_pin(message->msg_control, message->msg_controllen);
-        pager_pin(message->msg_iov, message->msg_iovlen * sizeof *message->msg_iov);
+        pager_make_unevictable(message->msg_name, message->msg_namelen);
+        pager_make_unevictable(message->msg_control, message->msg_controllen);
+        pager_make_unevictable(message->msg_iov, message->msg_iovlen * sizeof *message->msg_iov);
         for (size_t k = 0; k < message->msg_iovlen; k++)
-            pager_pin(message->msg_iov[k].iov_base, message->msg_iov[k].iov_len);
+            pager_make_unevictable(message->msg_iov[k].iov_base, message->msg_iov[k].iov_len);
     }
 }
 

@@ -35,9 +35,9 @@ static void after_fork_in_child(void)
         return;
     int saved_errno = errno;
     bootstrap_begin();
-    overflow_after_fork_in_child();
+    placement_after_fork_in_child();
     pager_after_fork_in_child();
-    notes_after_fork_in_child(budget_inherited());
+    attribution_after_fork_in_child(budget_inherited());
     bootstrap_end();
     errno = saved_errno;
 }
@@ -101,8 +101,8 @@ __attribute__((constructor)) static void join_job(void)
         register_fork_handlers();
         segv_unblock();
         pager_init();
-        malloc_begin_noting();
-        notes_begin();
+        malloc_begin_tracking();
+        attribution_begin();
     }
     errno = saved_errno;
 }

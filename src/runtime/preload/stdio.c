@@ -66,18 +66,18 @@ EXPORT int puts(const char *text)
 
 EXPORT int setvbuf(FILE *file, char *buffer, int mode, size_t bytes)
 {
-    pager_pin(buffer, bytes);
+    pager_make_unevictable(buffer, bytes);
     return NEXT(setvbuf)(file, buffer, mode, bytes);
 }
 
 EXPORT void setbuffer(FILE *file, char *buffer, size_t bytes)
 {
-    pager_pin(buffer, bytes);
+    pager_make_unevictable(buffer, bytes);
     NEXT(setbuffer)(file, buffer, bytes);
 }
 
 EXPORT void setbuf(FILE *file, char *buffer)
 {
-    pager_pin(buffer, BUFSIZ);
+    pager_make_unevictable(buffer, BUFSIZ);
     NEXT(setbuf)(file, buffer);
 }

@@ -72,16 +72,16 @@ static bool redirect(long number, const long *a, long *result)
 static void prepare(long number, const long *a)
 {
     if (number == SYS_futex)
-        pager_pin((void *)a[0], sizeof(int));
+        pager_make_unevictable((void *)a[0], sizeof(int));
     else if (number == SYS_mprotect || number == SYS_mlock || number == SYS_mbind)
-        pager_cede((void *)a[0], (size_t)a[1], false);
+        pager_release_to_kernel((void *)a[0], (size_t)a[1], false);
     else if (number == SYS_mmap && (a[3] & MAP_FIXED))
-        pager_cede((void *)a[0], (size_t)a[1], true);
+        pager_release_to_kernel((void *)a[0], (size_t)a[1], true);
     else if (number == SYS_getdents64)
-        pager_pin((void *)a[1], (size_t)a[2]);
+        pager_make_unevictable((void *)a[1], (size_t)a[2]);
     else if ((number == SYS_io_setup || number == SYS_io_uring_setup) &&
              pager_threshold != SIZE_MAX)
-        pager_stand_aside(ASIDE_ASYNC_IO);
+        pager_disable(DISABLED_ASYNC_IO);
 }
 
 EXPORT long syscall(long number, ...)

@@ -16,28 +16,28 @@
 
 EXPORT int pthread_attr_setstack(pthread_attr_t *attributes, void *stack, size_t bytes)
 {
-    pager_cede(stack, bytes, false);
+    pager_release_to_kernel(stack, bytes, false);
     return NEXT(pthread_attr_setstack)(attributes, stack, bytes);
 }
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *previous)
 {
     if (stack && !(stack->ss_flags & SS_DISABLE))
-        pager_pin(stack->ss_sp, stack->ss_size);
+        pager_make_unevictable(stack->ss_sp, stack->ss_size);
     return NEXT(sigaltstack)(stack, previous);
 }
 
 EXPORT void makecontext(ucontext_t *context, void (*function)(void), int count, ...)
 {
-    enum { MOST_ARGUMENTS = 12 };
-    long a[MOST_ARGUMENTS] = {0};
+    enum { MAX_ARGUMENTS = 12 };
+    long a[MAX_ARGUMENTS] = {0};
     va_list arguments;
     va_start(arguments, count);
-    for (int i = 0; i < count && i < MOST_ARGUMENTS; i++)
+    for (int i = 0; i < count && i < MAX_ARGUMENTS; i++)
         a[i] = va_arg(arguments, long);
     va_end(arguments);
-    pager_pin(context, sizeof *context);
-    pager_pin(context->uc_stack.ss_sp, context->uc_stack.ss_size);
+    pager_make_unevictable(context, sizeof *context);
+    pager_make_unevictable(context->uc_stack.ss_sp, context->uc_stack.ss_size);
     NEXT(makecontext)
     (context, function, count, a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10],
      a[11]);
@@ -47,7 +47,7 @@ static inline void pin(const void *object)
 {
     enum { LARGEST_OBJECT = sizeof(pthread_rwlock_t) };
     if (pager_owns(object))
-        pager_pin(object, LARGEST_OBJECT);
+        pager_make_unevictable(object, LARGEST_OBJECT);
 }
 
 #define WRAP_WAIT(name, parameters, arguments)                                                     \

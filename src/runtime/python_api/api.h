@@ -6,6 +6,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define ADAPTER(result, name, parameters)                                                          \
+#define PYTHON_API(result, name, parameters)                                                       \
     EXPORT result overspill_##name parameters;                                                     \
     result overspill_##name parameters

@@ -7,43 +7,44 @@
 
 #include <dlfcn.h>
 
-ADAPTER(bool, learn_frames, (const struct frame_sample *sample))
+PYTHON_API(bool, learn_frames, (const struct frame_sample *sample))
 {
-    return interpreter_learn(sample);
+    return python_frames_learn(sample);
 }
 
-ADAPTER(void, know_folder, (int which, const char *path))
+PYTHON_API(void, know_folder, (int which, const char *path))
 {
     stack_know_folder((enum known_folder)which, path);
 }
 
-ADAPTER(void, follow_torch, (const void *module_call))
+PYTHON_API(void, follow_torch, (const void *module_call))
 {
     void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
     void *is_enabled = library ? libc_dlsym()(library, "_ZN3c108GradMode10is_enabledEv") : NULL;
     stack_know_module_call(module_call);
     if (is_enabled)
-        notes_follow_torch((bool (*)(void))is_enabled);
+        attribution_follow_torch((bool (*)(void))is_enabled);
 }
 
-ADAPTER(bool, is_recording, (void))
+PYTHON_API(bool, is_recording, (void))
 {
     return job->settings.recording;
 }
 
-ADAPTER(void, name_module,
-        (const void *module, const void *type, const void *parent, const char *name))
+PYTHON_API(void, name_module,
+           (const void *module, const void *type, const void *parent, const char *name))
 {
     origins_name_module(module, type, parent, name);
 }
 
-ADAPTER(void, tag, (uint64_t address, bool is_weight))
+PYTHON_API(void, tag, (uint64_t address, bool is_weight))
 {
-    note(JOURNAL_TAGGED, PLACE_RAM, address, is_weight ? HOLDING_WEIGHTS : HOLDING_OPTIMIZER_STATE);
+    post_event(EVENT_TAGGED, PLACE_RAM, address,
+               is_weight ? HOLDING_WEIGHTS : HOLDING_OPTIMIZER_STATE);
 }
 
-ADAPTER(void, finish_labels, (void))
+PYTHON_API(void, finish_labels, (void))
 {
-    note(JOURNAL_EXITING, PLACE_RAM, 0, 0);
-    interpreter_stop();
+    post_event(EVENT_EXITING, PLACE_RAM, 0, 0);
+    python_frames_stop();
 }

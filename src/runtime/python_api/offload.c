@@ -9,90 +9,97 @@
 #include "runtime/pager/pager.h"
 #include "runtime/python_api/api.h"
 
-ADAPTER(struct lane *, lane_open_cpu, (uint64_t budget))
+PYTHON_API(struct offloader *, offloader_open_cpu, (uint64_t budget))
 {
-    return lane_open(mover_for_cpu(budget));
+    return offloader_open(copy_backend_for_cpu(budget));
 }
 
-ADAPTER(struct lane *, lane_open_gpu, (int ordinal, bool uses_pool))
+PYTHON_API(struct offloader *, offloader_open_gpu, (int ordinal, bool uses_pool))
 {
-    return lane_open(mover_for_gpu(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING));
+    return offloader_open(
+        copy_backend_for_gpu(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING));
 }
 
-ADAPTER(bool, hears_gpu, (int ordinal, bool uses_pool))
+PYTHON_API(bool, knows_gpu_usage, (int ordinal, bool uses_pool))
 {
-    return mover_hears_gpu(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING);
+    return copy_backend_knows_usage(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING);
 }
 
 /* `usage` is NULL where the engine has the figures. */
-ADAPTER(void, lane_observe, (struct lane * lane, const struct usage *usage, bool retry))
+PYTHON_API(void, offloader_observe,
+           (struct offloader * offloader, const struct usage *usage, bool retry))
 {
-    lane_observe(lane, usage ? *usage : (struct usage){0}, retry);
+    offloader_observe(offloader, usage ? *usage : (struct usage){0}, retry);
 }
 
-ADAPTER(bool, lane_assume, (struct lane * lane, uint64_t bytes))
+PYTHON_API(bool, offloader_assume, (struct offloader * offloader, uint64_t bytes))
 {
-    return lane_assume(lane, bytes);
+    return offloader_assume(offloader, bytes);
 }
 
-ADAPTER(struct item *, lane_save, (struct lane * lane, uint64_t bytes, stream_t stream))
+PYTHON_API(struct saved_tensor *, offloader_save,
+           (struct offloader * offloader, uint64_t bytes, stream_t stream))
 {
-    return lane_save(lane, bytes, stream);
+    return offloader_save(offloader, bytes, stream);
 }
 
-ADAPTER(int, lane_next, (struct lane * lane, stream_t stream, struct item **item))
+PYTHON_API(int, offloader_next,
+           (struct offloader * offloader, stream_t stream, struct saved_tensor **tensor))
 {
-    return lane_next(lane, stream, item);
+    return offloader_next(offloader, stream, tensor);
 }
 
-ADAPTER(int, lane_send,
-        (struct lane * lane, struct item *item, uint64_t address, uint64_t bytes, stream_t stream))
+PYTHON_API(int, offloader_copy_out,
+           (struct offloader * offloader, struct saved_tensor *tensor, uint64_t address,
+            uint64_t bytes, stream_t stream))
 {
-    return lane_send(lane, item, address, bytes, stream);
+    return offloader_copy_out(offloader, tensor, address, bytes, stream);
 }
 
-ADAPTER(int, lane_fetch, (struct lane * lane, struct item *item, uint64_t address))
+PYTHON_API(int, offloader_copy_in,
+           (struct offloader * offloader, struct saved_tensor *tensor, uint64_t address))
 {
-    return lane_fetch(lane, item, address);
+    return offloader_copy_in(offloader, tensor, address);
 }
 
-ADAPTER(void, lane_approach, (struct lane * lane, struct item *item))
+PYTHON_API(void, offloader_approach, (struct offloader * offloader, struct saved_tensor *tensor))
 {
-    lane_approach(lane, item);
+    offloader_approach(offloader, tensor);
 }
 
-ADAPTER(int, lane_use, (struct lane * lane, struct item *item, stream_t stream))
+PYTHON_API(int, offloader_use,
+           (struct offloader * offloader, struct saved_tensor *tensor, stream_t stream))
 {
-    return lane_use(lane, item, stream);
+    return offloader_use(offloader, tensor, stream);
 }
 
-ADAPTER(void, lane_forget, (struct lane * lane, struct item *item))
+PYTHON_API(void, offloader_forget, (struct offloader * offloader, struct saved_tensor *tensor))
 {
-    lane_forget(lane, item);
+    offloader_forget(offloader, tensor);
 }
 
-ADAPTER(stream_t, lane_private_stream, (struct lane * lane))
+PYTHON_API(stream_t, offloader_private_stream, (struct offloader * offloader))
 {
-    return lane_private_stream(lane);
+    return offloader_private_stream(offloader);
 }
 
-ADAPTER(uint64_t, lane_take_shortfall, (struct lane * lane))
+PYTHON_API(uint64_t, offloader_take_shortfall, (struct offloader * offloader))
 {
-    return lane_take_shortfall(lane);
+    return offloader_take_shortfall(offloader);
 }
 
-ADAPTER(void, lane_figures, (struct lane * lane, struct lane_figures *figures))
+PYTHON_API(void, offloader_stats, (struct offloader * offloader, struct offloader_stats *stats))
 {
-    *figures = lane_figures(lane);
+    *stats = offloader_stats(offloader);
 }
 
-ADAPTER(bool, wants_hooks, (void))
+PYTHON_API(bool, wants_hooks, (void))
 {
-    return overflow_suspensions == 0 && !caches_have_proved_to_fit();
+    return overflow_suspensions == 0 && !flush_job_has_proved_to_fit();
 }
 
 /* PyTorch's memory fraction becomes a limit of ours, beyond which its tensors spill. */
-ADAPTER(void, limit_torch, (int ordinal, double fraction))
+PYTHON_API(void, limit_torch, (int ordinal, double fraction))
 {
     struct device *device = device_get(ordinal);
     if (device)
@@ -100,21 +107,21 @@ ADAPTER(void, limit_torch, (int ordinal, double fraction))
 }
 
 /* What this thread's next tensors are for: an enum purpose. */
-ADAPTER(void, set_purpose, (int purpose))
+PYTHON_API(void, set_purpose, (int purpose))
 {
     torch_purpose = (enum purpose)purpose;
 }
 
-ADAPTER(void, note_flush, (void))
+PYTHON_API(void, note_flush, (void))
 {
-    caches_note_flush();
+    flush_note_done();
 }
 
 /* With Python's interpreter lock held. */
-ADAPTER(void, note_step, (void))
+PYTHON_API(void, note_step, (void))
 {
-    static struct steps steps;
+    static struct step_timer steps;
     pager_end_step();
-    note_step_end();
-    steps_note_end(&steps, sys_now());
+    post_step_end();
+    step_timer_note_end(&steps, sys_now());
 }

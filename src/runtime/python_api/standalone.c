@@ -18,7 +18,7 @@ static const char *parse(const char *name, const char *text, struct size *size)
 }
 
 /* NULL, or what is wrong. May be called again, with other budgets. */
-ADAPTER(const char *, start, (const char *gpu, const char *ram))
+PYTHON_API(const char *, start, (const char *gpu, const char *ram))
 {
     const char *folder = getenv("OVERSPILL_SPILL_DIR");
     const char *disk = getenv("OVERSPILL_DISK");
@@ -44,12 +44,12 @@ ADAPTER(const char *, start, (const char *gpu, const char *ram))
     return NULL;
 }
 
-ADAPTER(uint64_t, ram_target, (void))
+PYTHON_API(uint64_t, ram_target, (void))
 {
     return budget_ram_target();
 }
 
-ADAPTER(void, relay_messages, (void))
+PYTHON_API(void, relay_messages, (void))
 {
     messages_relay();
 }

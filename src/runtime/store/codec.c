@@ -7,8 +7,8 @@
 enum {
     SAMPLES = 256,
     SAMPLE_STRIDE = PIECE_WORDS / SAMPLES - 1, /* odd, so as not to stay in a few channels */
-    LEAST_SIFTED_ZEROS = SAMPLES / 16,         /* twice what pays for the bitmap */
-    LEAST_NARROWING_GAIN = PACKING_MULTIPLE / 2,
+    MIN_SIFTED_ZEROS = SAMPLES / 16,           /* twice what pays for the bitmap */
+    MIN_NARROWING_GAIN = PACKING_MULTIPLE / 2,
     SIFTED_AT = CODEC_WORK_BYTES / 2, /* where the words wait between the two steps */
 };
 
@@ -82,7 +82,7 @@ static size_t plan(const uint32_t *piece, struct trailer *trailer)
 {
     struct sample sample = {0};
     take_sample(piece, &sample);
-    trailer->is_sifted = sample.zeros >= LEAST_SIFTED_ZEROS;
+    trailer->is_sifted = sample.zeros >= MIN_SIFTED_ZEROS;
     size_t words = SAMPLES;
     if (trailer->is_sifted) {
         words -= sample.zeros;
@@ -90,9 +90,9 @@ static size_t plan(const uint32_t *piece, struct trailer *trailer)
     }
 
     size_t best = scaled_up(32 * words);
-    size_t worthwhile = minus(best, LEAST_NARROWING_GAIN);
+    size_t worthwhile = sub_sat(best, MIN_NARROWING_GAIN);
     size_t uncoded = words;
-    for (unsigned bits = 1, code = 1; bits <= MOST_CODE_BITS; bits++) {
+    for (unsigned bits = 1, code = 1; bits <= MAX_CODE_BITS; bits++) {
         for (; code < 1U << bits; code++)
             uncoded -= take_most_common(&sample, &trailer->dictionary.tops[code]);
         size_t bytes = scaled_up((24 + bits) * words + 8 * uncoded);
@@ -140,12 +140,12 @@ size_t codec_pack(const struct codec_kernels *kernels, const uint32_t *piece, vo
 {
     struct trailer trailer = {0};
     size_t expected = plan(piece, &trailer);
-    if (expected + tail_bytes(&trailer) > MOST_PACKED_PIECE_BYTES)
+    if (expected + tail_bytes(&trailer) > MAX_PACKED_PIECE_BYTES)
         return PIECE_BYTES;
     uint8_t bitmap[PIECE_BITMAP_BYTES];
     size_t word_bytes = pack_words(kernels, piece, &trailer, work, bitmap);
     size_t bytes = round_up(word_bytes + tail_bytes(&trailer), PACKING_MULTIPLE);
-    if (bytes > MOST_PACKED_PIECE_BYTES)
+    if (bytes > MAX_PACKED_PIECE_BYTES)
         return PIECE_BYTES;
 
     char *tail = (char *)work + bytes - tail_bytes(&trailer);
@@ -173,7 +173,7 @@ bool codec_unpack(const struct codec_kernels *kernels, uint32_t *piece, size_t b
     struct trailer trailer;
     memcpy(&trailer, (char *)piece + bytes - sizeof trailer, sizeof trailer);
     if (trailer.word_bytes + tail_bytes(&trailer) > bytes ||
-        trailer.dictionary.code_bits > MOST_CODE_BITS)
+        trailer.dictionary.code_bits > MAX_CODE_BITS)
         return false;
     uint8_t bitmap[PIECE_BITMAP_BYTES];
     size_t count = PIECE_WORDS;

@@ -15,7 +15,7 @@
 enum {
     PACKING_MULTIPLE = 4096,
     /* Saving less than an eighth does not pay for packing and unpacking. */
-    MOST_PACKED_PIECE_BYTES = PIECE_BYTES - PIECE_BYTES / 8,
+    MAX_PACKED_PIECE_BYTES = PIECE_BYTES - PIECE_BYTES / 8,
     CODEC_WORK_BYTES = 2 * (PIECE_BYTES + PACKING_MULTIPLE),
 };
 

@@ -13,7 +13,7 @@ enum {
     GROUP_WORDS = 32,
     GROUP_BYTES = GROUP_WORDS * sizeof(uint32_t),
     GROUP_LOW_BYTES = GROUP_WORDS * 3,
-    MOST_CODE_BITS = 3,
+    MAX_CODE_BITS = 3,
 };
 
 /*
@@ -22,7 +22,7 @@ enum {
  */
 struct dictionary {
     uint8_t code_bits;
-    uint8_t tops[1 << MOST_CODE_BITS]; /* by code; the first is 0 */
+    uint8_t tops[1 << MAX_CODE_BITS]; /* by code; the first is 0 */
 };
 
 struct codec_kernels {

@@ -39,7 +39,7 @@ static size_t narrow(const uint32_t *words, size_t groups, struct dictionary dic
         codes[dictionary.tops[code]] = (uint8_t)code;
     size_t bytes = 0;
     for (size_t group = 0; group < groups; group++, words += GROUP_WORDS) {
-        uint32_t planes[MOST_CODE_BITS] = {0};
+        uint32_t planes[MAX_CODE_BITS] = {0};
         uint8_t *low = narrowed + bytes;
         bytes += GROUP_LOW_BYTES;
         for (size_t i = 0; i < GROUP_WORDS; i++) {
@@ -47,7 +47,7 @@ static size_t narrow(const uint32_t *words, size_t groups, struct dictionary dic
             memcpy(low + 3 * i, &words[i], 3);
             narrowed[bytes] = top;
             bytes += codes[top] == 0;
-            for (unsigned bit = 0; bit < MOST_CODE_BITS; bit++)
+            for (unsigned bit = 0; bit < MAX_CODE_BITS; bit++)
                 planes[bit] |= (uint32_t)(codes[top] >> bit & 1) << i;
         }
         memcpy(narrowed + bytes, planes, sizeof planes);
@@ -62,7 +62,7 @@ static bool widen(uint8_t *piece, size_t bytes, size_t groups, struct dictionary
 {
     size_t plane_bytes = dictionary.code_bits * sizeof(uint32_t);
     while (groups-- > 0) {
-        uint32_t planes[MOST_CODE_BITS] = {0};
+        uint32_t planes[MAX_CODE_BITS] = {0};
         if (bytes < plane_bytes)
             return false;
         memcpy(planes, piece + bytes - plane_bytes, plane_bytes);
@@ -75,7 +75,7 @@ static bool widen(uint8_t *piece, size_t bytes, size_t groups, struct dictionary
         const uint8_t *top = piece + bytes + GROUP_LOW_BYTES;
         for (size_t i = 0; i < GROUP_WORDS; i++) {
             unsigned code = 0;
-            for (unsigned bit = 0; bit < MOST_CODE_BITS; bit++)
+            for (unsigned bit = 0; bit < MAX_CODE_BITS; bit++)
                 code |= (planes[bit] >> i & 1) << bit;
             memcpy(group[i], piece + bytes + 3 * i, 3);
             group[i][3] = code ? dictionary.tops[code] : *top++;

@@ -14,9 +14,9 @@ enum { MAX_FILES = 32, NO_FILE = -1 };
 #define GROWTH_SECTORS ((uint32_t)(32 * MIB / SECTOR_BYTES))
 #define SWEEP_INTERVAL (100 * MILLISECOND)
 
-/* Released here, but visible to the heirs of the forks numbered `place.born` to `last_loan`. */
-struct lent_place {
-    struct place place;
+/* Released here, but visible to the heirs of the forks numbered `extent.born` to `last_loan`. */
+struct lent_extent {
+    struct extent extent;
     uint32_t last_loan;
 };
 
@@ -31,7 +31,7 @@ static struct {
     uint32_t forks;
     uint32_t untracked_forks; /* what was born before this fork is lent for good */
     struct descriptor heir;
-    struct lent_place *lent;
+    struct lent_extent *lent;
     size_t lent_count;
     uint64_t swept_at;
 } space = {.lock.rank = RANK_STORE, .own = NO_FILE};
@@ -74,21 +74,21 @@ static int create_own_file(void)
 /* Takes back what no heir can read any more. */
 static void sweep_lent(void)
 {
-    struct lent_place asked = {.last_loan = UINT32_MAX};
+    struct lent_extent asked = {.last_loan = UINT32_MAX};
     bool still_lent = true;
     size_t kept = 0;
     for (size_t i = 0; i < space.lent_count; i++) {
-        struct lent_place lent = space.lent[i];
-        if (lent.place.born != asked.place.born || lent.last_loan != asked.last_loan) {
+        struct lent_extent lent = space.lent[i];
+        if (lent.extent.born != asked.extent.born || lent.last_loan != asked.last_loan) {
             asked = lent;
             still_lent =
-                lent.place.born < space.untracked_forks ||
-                spill_file_is_lent(&space.files[space.own], lent.place.born, lent.last_loan);
+                lent.extent.born < space.untracked_forks ||
+                spill_file_is_lent(&space.files[space.own], lent.extent.born, lent.last_loan);
         }
         if (still_lent)
             space.lent[kept++] = lent;
         else
-            extent_map_release(&space.map, lent.place.sector, lent.place.sectors);
+            extent_map_release(&space.map, lent.extent.sector, lent.extent.sectors);
     }
     space.lent_count = kept;
     space.swept_at = sys_now();
@@ -133,7 +133,7 @@ static int find_room(uint16_t sectors, uint32_t *first)
     return *first == EXTENT_NONE ? -EDQUOT : grow_to(*first + sectors);
 }
 
-int spill_space_claim(uint16_t sectors, struct place *place)
+int spill_space_claim(uint16_t sectors, struct extent *extent)
 {
     lock_acquire(&space.lock);
     uint32_t first = 0;
@@ -143,7 +143,7 @@ int spill_space_claim(uint16_t sectors, struct place *place)
     if (!error) {
         extent_map_claim(&space.map, first, sectors);
         space.sectors_in_use[space.own] += sectors;
-        *place = (struct place){first, space.forks, sectors, (uint8_t)space.own};
+        *extent = (struct extent){first, space.forks, sectors, (uint8_t)space.own};
     }
     lock_release(&space.lock);
     return error;
@@ -155,23 +155,23 @@ static void close_if_unused(int file)
         spill_file_close(&space.files[file]);
 }
 
-void spill_space_release(struct place place)
+void spill_space_release(struct extent extent)
 {
     lock_acquire(&space.lock);
-    CHECK(space.sectors_in_use[place.file] >= place.sectors);
-    space.sectors_in_use[place.file] -= place.sectors;
-    if (place.file != space.own)
-        close_if_unused(place.file);
-    else if (place.born == space.forks)
-        extent_map_release(&space.map, place.sector, place.sectors);
+    CHECK(space.sectors_in_use[extent.file] >= extent.sectors);
+    space.sectors_in_use[extent.file] -= extent.sectors;
+    if (extent.file != space.own)
+        close_if_unused(extent.file);
+    else if (extent.born == space.forks)
+        extent_map_release(&space.map, extent.sector, extent.sectors);
     else
-        space.lent[space.lent_count++] = (struct lent_place){place, space.forks - 1};
+        space.lent[space.lent_count++] = (struct lent_extent){extent, space.forks - 1};
     lock_release(&space.lock);
 }
 
-struct spill_file *spill_space_file(struct place place)
+struct spill_file *spill_space_file(struct extent extent)
 {
-    return &space.files[place.file];
+    return &space.files[extent.file];
 }
 
 void spill_space_trim(void)

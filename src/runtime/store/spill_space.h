@@ -10,7 +10,7 @@
 #include "base/spill_file.h"
 
 /* A run of sectors. */
-struct place {
+struct extent {
     uint32_t sector;
     uint32_t born; /* how many times its writer had forked */
     uint16_t sectors;
@@ -18,9 +18,9 @@ struct place {
 };
 
 /* -EDQUOT at the --disk limit. Any part of a place can be released by itself. */
-int spill_space_claim(uint16_t sectors, struct place *place);
-void spill_space_release(struct place place);
-struct spill_file *spill_space_file(struct place place);
+int spill_space_claim(uint16_t sectors, struct extent *extent);
+void spill_space_release(struct extent extent);
+struct spill_file *spill_space_file(struct extent extent);
 
 /* Gives the file's unused end back to the disk. */
 void spill_space_trim(void);

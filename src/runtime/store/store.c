@@ -8,7 +8,7 @@
 #include <string.h>
 
 _Static_assert((int)PACKING_MULTIPLE == (int)SECTOR_BYTES, "a piece takes whole sectors");
-_Static_assert((STORE_MAX_PIECES - 1) * MOST_PACKED_PIECE_BYTES + CODEC_WORK_BYTES <=
+_Static_assert((STORE_MAX_PIECES - 1) * MAX_PACKED_PIECE_BYTES + CODEC_WORK_BYTES <=
                    STORE_SCRATCH_BYTES,
                "the last piece has room to be packed");
 
@@ -31,7 +31,7 @@ void store_init(void)
 
 static size_t stored_bytes(const struct stored *piece)
 {
-    return (size_t)piece->place.sectors * SECTOR_BYTES;
+    return (size_t)piece->extent.sectors * SECTOR_BYTES;
 }
 
 /* Returns what is to be written: nothing, the piece itself, or the start of `scratch`. */
@@ -63,7 +63,7 @@ static void throttle(uint64_t began_at, uint64_t bytes)
     do
         done_at = max_u64(before, began_at) + bytes * SECOND / job->settings.disk_rate;
     while (!atomic_compare_exchange_weak(&busy_until, &before, done_at));
-    sys_sleep(minus(done_at, sys_now()));
+    sys_sleep(sub_sat(done_at, sys_now()));
 }
 
 /* Writes `parts` side by side and notes their places. */
@@ -80,25 +80,25 @@ static int write_run(struct stored *pieces, const struct iovec *parts, size_t co
     if (bytes == 0)
         return 0;
 
-    struct place place;
-    int error = spill_space_claim((uint16_t)(bytes / SECTOR_BYTES), &place);
+    struct extent extent;
+    int error = spill_space_claim((uint16_t)(bytes / SECTOR_BYTES), &extent);
     if (error)
         return error;
     uint64_t began_at = sys_now();
-    error = spill_file_write(spill_space_file(place), filled, filled_count,
-                             (uint64_t)place.sector * SECTOR_BYTES);
+    error = spill_file_write(spill_space_file(extent), filled, filled_count,
+                             (uint64_t)extent.sector * SECTOR_BYTES);
     if (error) {
-        spill_space_release(place);
+        spill_space_release(extent);
         return error;
     }
     for (size_t i = 0; i < count; i++) {
-        place.sectors = (uint16_t)(parts[i].iov_len / SECTOR_BYTES);
-        if (place.sectors)
-            pieces[i].place = place;
-        place.sector += place.sectors;
+        extent.sectors = (uint16_t)(parts[i].iov_len / SECTOR_BYTES);
+        if (extent.sectors)
+            pieces[i].extent = extent;
+        extent.sector += extent.sectors;
     }
     throttle(began_at, bytes);
-    record_add(TOTAL_WRITTEN, bytes);
+    stats_add(TOTAL_WRITTEN, bytes);
     return 0;
 }
 
@@ -131,18 +131,18 @@ int store_write(struct stored *pieces, size_t count, const void *data, void *scr
 }
 
 /* How many of `pieces` lie side by side in one file; `run` is their place. Zero pieces join in. */
-static size_t next_run(const struct stored *pieces, size_t count, struct place *run)
+static size_t next_run(const struct stored *pieces, size_t count, struct extent *run)
 {
-    *run = (struct place){0};
+    *run = (struct extent){0};
     for (size_t i = 0; i < count; i++) {
-        struct place place = pieces[i].place;
+        struct extent extent = pieces[i].extent;
         if (run->sectors == 0)
-            *run = place;
-        else if (place.sectors == 0)
+            *run = extent;
+        else if (extent.sectors == 0)
             continue;
-        else if (place.file == run->file && place.born == run->born &&
-                 place.sector == run->sector + run->sectors)
-            run->sectors += place.sectors;
+        else if (extent.file == run->file && extent.born == run->born &&
+                 extent.sector == run->sector + run->sectors)
+            run->sectors += extent.sectors;
         else
             return i;
     }
@@ -150,12 +150,12 @@ static size_t next_run(const struct stored *pieces, size_t count, struct place *
 }
 
 /* Each piece is read to its final address and unpacked there, so a reader needs no buffer. */
-static int read_run(const struct stored *pieces, size_t count, struct place run, char *data)
+static int read_run(const struct stored *pieces, size_t count, struct extent run, char *data)
 {
     struct iovec parts[STORE_MAX_PIECES];
     int part_count = 0;
     for (size_t i = 0; i < count; i++)
-        if (pieces[i].place.sectors)
+        if (pieces[i].extent.sectors)
             parts[part_count++] = (struct iovec){data + i * PIECE_BYTES, stored_bytes(&pieces[i])};
     int error = 0;
     uint64_t began_at = sys_now();
@@ -163,13 +163,13 @@ static int read_run(const struct stored *pieces, size_t count, struct place run,
         error = spill_file_read(spill_space_file(run), parts, part_count,
                                 (uint64_t)run.sector * SECTOR_BYTES);
     for (size_t i = 0; i < count && !error; i++) {
-        if (pieces[i].place.sectors)
+        if (pieces[i].extent.sectors)
             error = decode(&pieces[i], (uint32_t *)(data + i * PIECE_BYTES));
         else
             memset(data + i * PIECE_BYTES, 0, PIECE_BYTES);
     }
     throttle(began_at, (uint64_t)run.sectors * SECTOR_BYTES);
-    record_add(TOTAL_READ, (uint64_t)run.sectors * SECTOR_BYTES);
+    stats_add(TOTAL_READ, (uint64_t)run.sectors * SECTOR_BYTES);
     return error;
 }
 
@@ -178,7 +178,7 @@ int store_read(const struct stored *pieces, size_t count, void *data)
     DEBUG_CHECK(count <= STORE_MAX_PIECES);
     int error = 0;
     for (size_t done = 0; done < count && !error;) {
-        struct place run;
+        struct extent run;
         size_t length = next_run(pieces + done, count - done, &run);
         error = read_run(pieces + done, length, run, (char *)data + done * PIECE_BYTES);
         done += length;
@@ -190,8 +190,8 @@ bool store_matches(const struct stored *pieces, size_t count, const void *data)
 {
     for (size_t i = 0; i < count; i++) {
         const uint32_t *piece = (const uint32_t *)data + i * PIECE_WORDS;
-        if (pieces[i].place.sectors ? codec->checksum(piece, seed) != pieces[i].checksum
-                                    : !codec_is_zero(piece))
+        if (pieces[i].extent.sectors ? codec->checksum(piece, seed) != pieces[i].checksum
+                                     : !codec_is_zero(piece))
             return false;
     }
     return true;
@@ -200,7 +200,7 @@ bool store_matches(const struct stored *pieces, size_t count, const void *data)
 bool store_holds_data(const struct stored *pieces, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        if (pieces[i].place.sectors)
+        if (pieces[i].extent.sectors)
             return true;
     return false;
 }
@@ -208,7 +208,7 @@ bool store_holds_data(const struct stored *pieces, size_t count)
 void store_release(struct stored *pieces, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        struct place run;
+        struct extent run;
         size_t length = next_run(pieces + done, count - done, &run);
         /* Writing zeros over zeros would make the table of an untouched block resident. */
         if (run.sectors) {

@@ -17,7 +17,7 @@ enum {
 /* Where one piece is. All zeros stands for a piece of zeros, which takes no space. */
 struct stored {
     uint64_t checksum; /* of the piece as the job had it, so the codec is checked too */
-    struct place place;
+    struct extent extent;
 };
 
 void store_init(void);

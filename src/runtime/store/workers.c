@@ -10,9 +10,9 @@ static void *run_worker(void *argument)
 {
     struct worker *worker = argument;
     for (;;) {
-        unsigned ticket = event_ticket(&worker->pool->wanted);
+        unsigned ticket = condvar_ticket(&worker->pool->wanted);
         if (!worker->pool->work(worker->pool, worker->scratch))
-            event_wait(&worker->pool->wanted, ticket, EVENT_FOREVER);
+            condvar_wait(&worker->pool->wanted, ticket, WAIT_FOREVER);
     }
     return NULL;
 }
@@ -47,5 +47,5 @@ int workers_start(struct workers *workers)
 
 void workers_wake(struct workers *workers)
 {
-    event_wake_one(&workers->wanted);
+    condvar_wake_one(&workers->wanted);
 }

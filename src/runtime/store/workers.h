@@ -11,7 +11,7 @@ enum { WORKER_COUNT = 3 };
 struct workers {
     /* Does one task, with STORE_SCRATCH_BYTES of `scratch`. False if there was none. */
     bool (*work)(struct workers *workers, void *scratch);
-    struct event wanted;
+    struct condvar wanted;
     struct worker {
         struct workers *pool;
         void *scratch;

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define BLOCK_BYTES (2 * MIB)
-#define MOST_MEASURED_BYTES (64 * MIB)
+#define MAX_MEASURED_BYTES (64 * MIB)
 #define LONGEST_MEASUREMENT SECOND
 
 static uint64_t per_second(uint64_t bytes, uint64_t since)
@@ -20,7 +20,7 @@ const char *disk_speed_measure(const char *folder, uint64_t free_bytes, struct d
     static _Alignas(SECTOR_BYTES) uint64_t block[BLOCK_BYTES / sizeof(uint64_t)];
     for (size_t i = 0; i < COUNT_OF(block); i++)
         block[i] = hash_mix(1, i);
-    uint64_t most = clamp_u64(free_bytes / 4, BLOCK_BYTES, MOST_MEASURED_BYTES);
+    uint64_t most = clamp_u64(free_bytes / 4, BLOCK_BYTES, MAX_MEASURED_BYTES);
     struct spill_file file = {0};
     int error = spill_file_create(&file, folder);
     if (error)

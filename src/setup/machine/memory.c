@@ -67,13 +67,13 @@ static void apply_group(const char *folder, const struct hierarchy *hierarchy,
     uint64_t used = strtoull(kernel_file_text(folder, hierarchy->usage), NULL, 10);
     const char *statistics = kernel_file_text(folder, "memory.stat");
     for (size_t i = 0; i < COUNT_OF(hierarchy->caches); i++)
-        used = minus(used, number_after(statistics, hierarchy->caches[i]));
+        used = sub_sat(used, number_after(statistics, hierarchy->caches[i]));
     for (size_t i = 0; i < COUNT_OF(hierarchy->limits) && hierarchy->limits[i]; i++) {
         uint64_t limit =
             strtoull(kernel_file_text(folder, hierarchy->limits[i]), NULL, 10); /* 0: "max" */
         if (limit) {
             memory->total = min_u64(memory->total, limit);
-            memory->available = min_u64(memory->available, minus(limit, used));
+            memory->available = min_u64(memory->available, sub_sat(limit, used));
         }
     }
 }

@@ -15,7 +15,7 @@ static json_t *report, *latest;
 static unsigned counts[VERDICT_FAILURE + 1];
 static bool printing;
 
-void findings_start(bool print_lines)
+void checks_start(bool print_lines)
 {
     printing = print_lines;
     memset(counts, 0, sizeof counts);
@@ -33,7 +33,7 @@ static void print_finding(enum verdict verdict, const char *check, const char *m
            colour->reset, CHECK_WIDTH, check, message);
 }
 
-void finding(enum verdict verdict, const char *check, const char *format, ...)
+void check_result(enum verdict verdict, const char *check, const char *format, ...)
 {
     struct text message = {0};
     va_list arguments;
@@ -52,7 +52,7 @@ void finding(enum verdict verdict, const char *check, const char *format, ...)
         print_finding(verdict, check, message.chars);
 }
 
-void finding_fix(const char *format, ...)
+void check_fix(const char *format, ...)
 {
     struct text fix = {0};
     va_list arguments;
@@ -66,17 +66,17 @@ void finding_fix(const char *format, ...)
         printf("%*s fix: %s\n", VERDICT_WIDTH + 1 + CHECK_WIDTH, "", fix.chars);
 }
 
-unsigned findings_count(enum verdict verdict)
+unsigned checks_count(enum verdict verdict)
 {
     return counts[verdict];
 }
 
-json_t *findings_json(void)
+json_t *checks_json(void)
 {
     return report;
 }
 
-void findings_finish(void)
+void checks_finish(void)
 {
     unsigned failures = counts[VERDICT_FAILURE];
     unsigned warnings = counts[VERDICT_WARNING];

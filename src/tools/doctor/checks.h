@@ -7,18 +7,18 @@
 /* In order of gravity. */
 enum verdict { VERDICT_OK, VERDICT_WARNING, VERDICT_FAILURE };
 
-void findings_start(bool print_lines);
+void checks_start(bool print_lines);
 
-__attribute__((format(printf, 3, 4))) void finding(enum verdict verdict, const char *check,
-                                                   const char *format, ...);
+__attribute__((format(printf, 3, 4))) void check_result(enum verdict verdict, const char *check,
+                                                        const char *format, ...);
 
 /* What to do about the last finding. Every warning and failure has one. */
-__attribute__((format(printf, 1, 2))) void finding_fix(const char *format, ...);
+__attribute__((format(printf, 1, 2))) void check_fix(const char *format, ...);
 
-unsigned findings_count(enum verdict verdict);
+unsigned checks_count(enum verdict verdict);
 
-/* Borrowed, until the next findings_start. */
-json_t *findings_json(void);
+/* Borrowed, until the next checks_start. */
+json_t *checks_json(void);
 
 /* Prints the last line, or the whole object. */
-void findings_finish(void);
+void checks_finish(void);

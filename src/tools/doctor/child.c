@@ -68,7 +68,7 @@ static void keep(struct child *child, int source, const char *bytes, size_t coun
         return;
     }
     size_t length = strlen(child->output);
-    size_t dropped = minus(length + count, sizeof child->output - 1);
+    size_t dropped = sub_sat(length + count, sizeof child->output - 1);
     memmove(child->output, child->output + dropped, length - dropped);
     char *end = child->output + length - dropped;
     for (size_t i = 0; i < count; i++)

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_QUOTED = 300 };
+enum { MAX_QUOTED = 300 };
 
 struct text child_last_words(const struct child *child)
 {
@@ -17,7 +17,7 @@ struct text child_last_words(const struct child *child)
     const char *start = end;
     while (start > child->output && start[-1] != '\n')
         start--;
-    text_add(&text, "%.*s", (int)min_u64((uint64_t)(end - start), MOST_QUOTED), start);
+    text_add(&text, "%.*s", (int)min_u64((uint64_t)(end - start), MAX_QUOTED), start);
     return text;
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_WORDS = 32 };
+enum { MAX_WORDS = 32 };
 
 static void append(const char **list, const char *const *words)
 {
@@ -16,19 +16,19 @@ static void append(const char **list, const char *const *words)
         *list++ = *words++;
 }
 
-bool trial_run(struct child *child, const char *name, const char *const *options,
-               const char *const *variables, struct text *problem)
+bool self_test_run(struct child *child, const char *name, const char *const *options,
+                   const char *const *variables, struct text *problem)
 {
     const char *program = own_program();
-    const char *command[MOST_WORDS] = {program, "run", "--quiet"};
+    const char *command[MAX_WORDS] = {program, "run", "--quiet"};
     append(command, options);
     append(command, (const char *[]){"--", program, "doctor", NULL});
 
     /* The user's budgets are meant for a larger job. */
     struct text choice = {0};
-    text_add(&choice, TRIAL_VARIABLE "=%s", name);
-    const char *changes[MOST_WORDS] = {choice.chars,         "OVERSPILL_RAM",  "OVERSPILL_GPU",
-                                       "OVERSPILL_OVERFLOW", "OVERSPILL_DISK", "OVERSPILL_RECORD"};
+    text_add(&choice, SELF_TEST_VARIABLE "=%s", name);
+    const char *changes[MAX_WORDS] = {choice.chars,         "OVERSPILL_RAM",  "OVERSPILL_GPU",
+                                      "OVERSPILL_OVERFLOW", "OVERSPILL_DISK", "OVERSPILL_RECORD"};
     append(changes, variables);
 
     child_run(child, command, changes, USUAL_PATIENCE_SECONDS);
@@ -41,17 +41,17 @@ bool trial_run(struct child *child, const char *name, const char *const *options
     return child_succeeded(child) && child_fact(child, "passed");
 }
 
-int trial_perform(void (*work)(void))
+int self_test_perform(void (*work)(void))
 {
     const char *address = getenv(JOB_VARIABLE);
     if (!address || job_attach(address) != 0)
-        trial_fail("the test job cannot reach the launcher through /proc");
+        self_test_fail("the test job cannot reach the launcher through /proc");
     work();
     child_tell("passed", "yes");
     return 0;
 }
 
-void trial_fail(const char *format, ...)
+void self_test_fail(const char *format, ...)
 {
     struct text problem = {0};
     va_list arguments;

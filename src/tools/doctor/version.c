@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { LEAST_PACKED = 1000, LARGEST = 1000000 };
+enum { MIN_PACKED = 1000, LARGEST = 1000000 };
 
 static struct version parse(const char *text, struct version (*unpack)(int number))
 {
@@ -11,10 +11,10 @@ static struct version parse(const char *text, struct version (*unpack)(int numbe
     long major = text ? strtol(text, &end, 10) : 0;
     if (major <= 0 || major > LARGEST)
         return (struct version){0};
-    if (major >= LEAST_PACKED)
+    if (major >= MIN_PACKED)
         return unpack((int)major);
     long minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;
-    return (struct version){(int)major, minor > 0 && minor < LEAST_PACKED ? (int)minor : 0};
+    return (struct version){(int)major, minor > 0 && minor < MIN_PACKED ? (int)minor : 0};
 }
 
 struct version version_parse(const char *text)
@@ -30,6 +30,5 @@ struct version version_parse_cudnn(const char *text)
 bool version_states_minor(const char *text)
 {
     char *end = NULL;
-    return strtol(text, &end, 10) >= LEAST_PACKED ||
-           (*end == '.' && isdigit((unsigned char)end[1]));
+    return strtol(text, &end, 10) >= MIN_PACKED || (*end == '.' && isdigit((unsigned char)end[1]));
 }

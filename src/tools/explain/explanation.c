@@ -8,9 +8,9 @@ static void explain(struct explanation *explanation, const struct failure *failu
 {
     explanation->line_number = failure->excerpt.line_number;
     explanation->quote = excerpt_quote(&failure->excerpt);
-    explanation->scene = scene_of(failure);
-    explanation->verdict = verdict_on(failure, &explanation->scene);
-    explanation->advice = advice_for(failure, &explanation->scene, &explanation->verdict);
+    explanation->context = context_of(failure);
+    explanation->verdict = verdict_on(failure, &explanation->context);
+    explanation->advice = advice_for(failure, &explanation->context, &explanation->verdict);
 }
 
 static void explain_absence(struct advice *advice)

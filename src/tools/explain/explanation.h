@@ -11,7 +11,7 @@
 struct explanation {
     uint64_t line_number; /* zero if the log shows no failure */
     struct text quote;
-    struct scene scene;
+    struct context context;
     struct verdict verdict;
     struct advice advice;
 };

@@ -29,7 +29,8 @@ static const char *const phases[] = {
 static void print_finding(const struct explanation *explanation, FILE *out)
 {
     const struct verdict *verdict = &explanation->verdict;
-    const char *framework = explanation->scene.framework, *phase = phases[explanation->scene.phase];
+    const char *framework = explanation->context.framework,
+               *phase = phases[explanation->context.phase];
     const struct palette *colour = palette_for(out);
     (void)fprintf(out, "%s%s%s", colour->bold, causes[verdict->cause].headline, colour->reset);
     if (verdict->missing && verdict->cause != CAUSE_UNKNOWN)
@@ -67,10 +68,10 @@ void explanation_print_json(const struct explanation *explanation, FILE *out)
     for (size_t i = 0; i < explanation->advice.count; i++)
         json_array_append_new(advice, json_string(explanation->advice.items[i].chars));
     json_t *object = json_pack("{s:s?, s:s?, s:o, s:o, s:s?, s:o}", "framework",
-                               explanation->scene.framework, "cause", causes[verdict->cause].name,
+                               explanation->context.framework, "cause", causes[verdict->cause].name,
                                "requested_bytes", bytes_or_null(verdict->requested),
                                "capacity_bytes", bytes_or_null(verdict->capacity), "phase",
-                               phases[explanation->scene.phase], "advice", advice);
+                               phases[explanation->context.phase], "advice", advice);
     if (!object)
         fail("out of memory");
     (void)json_dumpf(object, out, JSON_INDENT(2));

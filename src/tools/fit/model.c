@@ -25,16 +25,16 @@ void model_add(struct fit_model *model, const struct profile *profile, const str
         model->is_gpu ? profile_left_out(profile, memory) : profile->totals.code_dropped;
     *probe = (struct measurement){.batch = batch, .unspillable = memory_kinds(memory, kinds)};
     probe->lasting = kinds[HOLDING_WEIGHTS] + kinds[HOLDING_OPTIMIZER_STATE];
-    for (const struct span *span = memory->steps; span < memory->steps + memory->step_count;
-         span++) {
+    for (const struct interval *interval = memory->steps;
+         interval < memory->steps + memory->step_count; interval++) {
         for (size_t part = 0; part < STEP_PARTS; part++) {
-            uint64_t level = span->figures.levels[part];
+            uint64_t level = interval->figures.levels[part];
             level += !model->is_gpu || part == PART_TURN ? aside : 0;
             probe->levels[part] = max_u64(probe->levels[part], level);
         }
-        double seconds = seconds_of(minus(span->end, span->figures.start));
-        if (span > memory->steps)
-            probe->step_seconds = seconds / (double)span->figures.count;
+        double seconds = seconds_of(sub_sat(interval->end, interval->figures.start));
+        if (interval > memory->steps)
+            probe->step_seconds = seconds / (double)interval->figures.count;
     }
     probe->step_seconds *= 1 - percent_of(profile->highest.waited, profile->time) / 100.0;
     probe->levels[STEP_PARTS] = memory->peak.bytes + (model->is_gpu ? 0 : aside);
@@ -51,12 +51,13 @@ struct fit_line model_line(const struct fit_model *model, size_t count, uint64_t
     const struct measurement *small = &model->probes[count - 2];
     const struct measurement *large = &model->probes[count - 1];
     /* Small blocks dwindle as tensors outgrow libc's heap, but they cannot go on doing so. */
-    uint64_t dwindled = minus(small->unspillable, large->unspillable);
+    uint64_t dwindled = sub_sat(small->unspillable, large->unspillable);
     struct fit_line highest = {0};
     for (size_t i = 0; i < FIT_LINES; i++) {
-        uint64_t rise = small->levels[i] ? minus(large->levels[i] + dwindled, small->levels[i]) : 0;
+        uint64_t rise =
+            small->levels[i] ? sub_sat(large->levels[i] + dwindled, small->levels[i]) : 0;
         uint64_t slope = rise > NOISE_BYTES ? rise / (large->batch - small->batch) : 0;
-        struct fit_line line = {minus(large->levels[i], slope * large->batch), slope};
+        struct fit_line line = {sub_sat(large->levels[i], slope * large->batch), slope};
         if (height(line, batch) > height(highest, batch))
             highest = line;
     }
@@ -94,7 +95,7 @@ bool model_is_settled(const struct fit_model *model, uint64_t wanted)
     uint64_t predicted = model_predict(model, wanted);
     bool is_clear =
         model_line(model, model->count, wanted).per_sample * last / 2 >= CLEAR_RISE_BYTES;
-    if (model->count == MOST_PROBES || 2 * last > wanted)
+    if (model->count == MAX_PROBES || 2 * last > wanted)
         return true;
     if (is_clear && (8 * last > wanted || !fits(model, 2 * last)))
         return true;
@@ -111,19 +112,19 @@ struct spilling_cost model_cost(const struct fit_model *model, uint64_t batch, u
 {
     const struct measurement *small = &model->probes[model->count - 2];
     const struct measurement *large = &model->probes[model->count - 1];
-    uint64_t room = minus(model->budget, large->unspillable);
+    uint64_t room = sub_sat(model->budget, large->unspillable);
     struct spilling_cost cost = {.is_possible = room > 0 && speed > 0};
     if (!cost.is_possible)
         return cost;
     cost.bytes_a_step =
-        minus(model_predict(model, batch), model->budget) + minus(large->lasting, room);
+        sub_sat(model_predict(model, batch), model->budget) + sub_sat(large->lasting, room);
     cost.seconds_moving = 2 * (double)cost.bytes_a_step / (double)speed;
     if (large->step_seconds <= 0)
         return cost;
     double a_sample =
         (large->step_seconds - small->step_seconds) / (double)(large->batch - small->batch);
     a_sample = fmin(fmax(a_sample, 0), large->step_seconds / (double)large->batch);
-    double computing = large->step_seconds + a_sample * (double)minus(batch, large->batch);
+    double computing = large->step_seconds + a_sample * (double)sub_sat(batch, large->batch);
     cost.slowdown = (fmax(computing, cost.seconds_moving) +
                      EXPOSED_SHARE * fmin(computing, cost.seconds_moving)) /
                     computing;

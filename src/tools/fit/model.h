@@ -7,7 +7,7 @@
 
 #include "tools/report/profile/profile.h"
 
-enum { FIT_LINES = STEP_PARTS + 1, MOST_PROBES = 7 };
+enum { FIT_LINES = STEP_PARTS + 1, MAX_PROBES = 7 };
 
 #define ANY_BATCH UINT64_MAX
 
@@ -21,7 +21,7 @@ struct measurement {
 struct fit_model {
     bool is_gpu;
     uint64_t budget;
-    struct measurement probes[MOST_PROBES]; /* by rising batch */
+    struct measurement probes[MAX_PROBES]; /* by rising batch */
     size_t count;
 };
 

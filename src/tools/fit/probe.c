@@ -125,7 +125,7 @@ static int await(pid_t child, const char *record, uint64_t batch)
 static void show_last_words(int output)
 {
     char words[LAST_WORDS_BYTES + 1];
-    off_t start = (off_t)minus((uint64_t)lseek(output, 0, SEEK_END), LAST_WORDS_BYTES);
+    off_t start = (off_t)sub_sat((uint64_t)lseek(output, 0, SEEK_END), LAST_WORDS_BYTES);
     ssize_t length = pread(output, words, LAST_WORDS_BYTES, start);
     words[length > 0 ? length : 0] = '\0';
     char *rest = words;

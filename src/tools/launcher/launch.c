@@ -41,7 +41,7 @@ static void choose_test_settings(struct job_settings *settings)
 
 int launch(const struct run_options *options)
 {
-    delegates_refuse(options->command);
+    remote_launchers_refuse(options->command);
     struct job_settings settings;
     const char *problem = settings_choose(options, &settings);
     if (problem)

@@ -14,9 +14,9 @@
 #define OVER_BUDGET_PATIENCE (2 * SECOND)
 
 /* Reading smaps walks a process's page tables, so it gets one part in this many of the time. */
-enum { SURVEY_DUTY_IN_DOUBT = 4, SURVEY_DUTY_NEAR_LIMIT = 40, SURVEY_DUTY = 400 };
+enum { SCAN_DUTY_IN_DOUBT = 4, SCAN_DUTY_NEAR_LIMIT = 40, SCAN_DUTY = 400 };
 
-enum { MOST_DISCARDED_SURVEYS = 3 };
+enum { MAX_DISCARDED_SCANS = 3 };
 
 static int open_process_file(int pid, const char *name)
 {
@@ -54,25 +54,25 @@ static enum life read_residency(int pid, struct residency *residency)
 }
 
 /* A file's mappings lie side by side, and it is code if any of them is executable. */
-struct survey {
+struct scan {
     uint64_t code, code_share, discount, inherited, unshared;
     uint64_t inode;
     bool is_file, executable;
     uint64_t resident, proportional, anonymous; /* of the current file, or other mapping */
 };
 
-static void finish_object(struct survey *survey)
+static void finish_object(struct scan *scan)
 {
-    if (survey->is_file && survey->executable) {
-        survey->code += minus(survey->resident, survey->anonymous);
-        survey->code_share += minus(survey->proportional, survey->anonymous);
+    if (scan->is_file && scan->executable) {
+        scan->code += sub_sat(scan->resident, scan->anonymous);
+        scan->code_share += sub_sat(scan->proportional, scan->anonymous);
     }
-    if (!survey->is_file || survey->executable)
-        survey->discount += minus(survey->resident, survey->proportional);
-    if (!survey->inode)
-        survey->inherited += minus(survey->resident, survey->proportional);
-    survey->executable = false;
-    survey->resident = survey->proportional = survey->anonymous = 0;
+    if (!scan->is_file || scan->executable)
+        scan->discount += sub_sat(scan->resident, scan->proportional);
+    if (!scan->inode)
+        scan->inherited += sub_sat(scan->resident, scan->proportional);
+    scan->executable = false;
+    scan->resident = scan->proportional = scan->anonymous = 0;
 }
 
 static bool is_shared_memory(const char *path)
@@ -84,28 +84,28 @@ static bool is_shared_memory(const char *path)
     return false;
 }
 
-static void survey_line(const char *line, void *context)
+static void scan_line(const char *line, void *context)
 {
-    struct survey *survey = context;
+    struct scan *scan = context;
     struct mapping mapping;
     if (procfs_mapping(line, &mapping)) {
-        if (mapping.inode != survey->inode)
-            finish_object(survey);
-        survey->inode = mapping.inode;
-        survey->is_file = mapping.inode && !is_shared_memory(mapping.path);
-        survey->executable |= mapping.executable;
+        if (mapping.inode != scan->inode)
+            finish_object(scan);
+        scan->inode = mapping.inode;
+        scan->is_file = mapping.inode && !is_shared_memory(mapping.path);
+        scan->executable |= mapping.executable;
         return;
     }
-    survey->resident += procfs_bytes(line, "Rss:");
-    survey->proportional += procfs_bytes(line, "Pss:");
-    survey->anonymous += procfs_bytes(line, "Anonymous:");
+    scan->resident += procfs_bytes(line, "Rss:");
+    scan->proportional += procfs_bytes(line, "Pss:");
+    scan->anonymous += procfs_bytes(line, "Anonymous:");
 }
 
 /* What each process pays of the memory that forks have shared, by the last survey. */
 static uint64_t shares[MAX_ACCOUNTS];
 
 /* The others pay from this moment, and not only once they have been surveyed again. */
-static void bequeath_share(unsigned leaver)
+static void redistribute_share(unsigned leaver)
 {
     uint64_t share = shares[leaver];
     shares[leaver] = 0;
@@ -116,8 +116,8 @@ static void bequeath_share(unsigned leaver)
         struct account *heir = &job->ledger.accounts[i];
         uint64_t part = shares[i] ? min_u64(share / heirs, heir->inherited) : 0;
         if (part) {
-            heir->discount = minus(heir->discount, part);
-            heir->inherited = minus(heir->inherited, part);
+            heir->discount = sub_sat(heir->discount, part);
+            heir->inherited = sub_sat(heir->inherited, part);
             shares[i] += part;
         }
     }
@@ -139,79 +139,79 @@ static struct count count_processes(void)
         enum life life = pid ? read_residency(pid, &residency) : UNKNOWN;
         if (life == ENDING || life == ENDED) {
             account->resident = 0;
-            bequeath_share(i);
+            redistribute_share(i);
         }
         if (life == ENDED)
             budget_close_account(account);
         if (life != ALIVE)
             continue;
         uint64_t resident = budget_resident(account, &residency);
-        if (minus(sys_now(), account->measured_at) > SILENCE)
+        if (sub_sat(sys_now(), account->measured_at) > SILENCE)
             account->resident = resident;
         count.processes++;
         count.members = count.members * 1000003 + (uint64_t)pid;
-        count.resident += minus(resident, account->discount);
+        count.resident += sub_sat(resident, account->discount);
         count.undiscounted += resident;
         count.files += residency.file;
-        count.mapped_data += min_u64(minus(residency.file, account->code), account->mapped);
+        count.mapped_data += min_u64(sub_sat(residency.file, account->code), account->mapped);
     }
     return count;
 }
 
-static void enter_survey(struct account *account, const struct survey *survey)
+static void enter_scan(struct account *account, const struct scan *scan)
 {
-    account->code = survey->code;
-    account->discount = survey->discount;
-    account->inherited = survey->inherited;
-    account->unshared_surveyed = survey->unshared;
+    account->code = scan->code;
+    account->discount = scan->discount;
+    account->inherited = scan->inherited;
+    account->unshared_scanned = scan->unshared;
 }
 
-static struct finding {
+static struct scanned_process {
     int pid;
-    struct survey survey;
+    struct scan scan;
 } found[MAX_ACCOUNTS];
 
 /* Strangers that share the job's libraries can leave at any time, so they earn it no discount. */
 static void pay_for_code_once(unsigned length)
 {
-    struct survey *largest = &found[0].survey;
+    struct scan *largest = &found[0].scan;
     uint64_t paid = 0;
     for (unsigned i = 0; i < length; i++) {
-        paid += found[i].survey.code_share;
-        if (found[i].survey.code > largest->code)
-            largest = &found[i].survey;
+        paid += found[i].scan.code_share;
+        if (found[i].scan.code > largest->code)
+            largest = &found[i].scan;
     }
-    largest->discount = minus(largest->discount, minus(largest->code, paid));
+    largest->discount = sub_sat(largest->discount, sub_sat(largest->code, paid));
 }
 
 static void note_shares(unsigned length)
 {
     unsigned sharers = 0;
     for (unsigned i = 0; i < length; i++)
-        sharers += found[i].survey.inherited > 0;
+        sharers += found[i].scan.inherited > 0;
     for (unsigned i = 0; i < length; i++)
-        shares[i] = sharers > 1 ? found[i].survey.inherited / (sharers - 1) : 0;
+        shares[i] = sharers > 1 ? found[i].scan.inherited / (sharers - 1) : 0;
 }
 
 /*
  * Shares add up only if no process came or went while they were read. Too high a sum, even for an
  * instant, would make a job spill that fits, so the discounts that rise are entered first.
  */
-static bool survey_all(struct count before)
+static bool scan_all(struct count before)
 {
     static unsigned discarded;
     unsigned length = job->ledger.length;
     for (unsigned i = 0; i < length; i++) {
         int pid = job->ledger.accounts[i].pid;
-        struct survey *survey = &found[i].survey;
-        *survey = (struct survey){.unshared = job->ledger.accounts[i].unshared};
-        found[i].pid = pid && each_line(pid, "smaps", survey_line, survey) ? pid : -1;
-        finish_object(survey);
+        struct scan *scan = &found[i].scan;
+        *scan = (struct scan){.unshared = job->ledger.accounts[i].unshared};
+        found[i].pid = pid && each_line(pid, "smaps", scan_line, scan) ? pid : -1;
+        finish_object(scan);
         /* A job of one process is held to its RSS. */
         if (before.processes == 1)
-            survey->discount = survey->inherited = 0;
+            scan->discount = scan->inherited = 0;
     }
-    if (count_processes().members != before.members && ++discarded <= MOST_DISCARDED_SURVEYS)
+    if (count_processes().members != before.members && ++discarded <= MAX_DISCARDED_SCANS)
         return false;
     discarded = 0;
     pay_for_code_once(length);
@@ -219,45 +219,44 @@ static bool survey_all(struct count before)
     for (int all = 0; all < 2; all++) {
         for (unsigned i = 0; i < length; i++) {
             struct account *account = &job->ledger.accounts[i];
-            if (account->pid == found[i].pid &&
-                (all || found[i].survey.discount > account->discount))
-                enter_survey(account, &found[i].survey);
+            if (account->pid == found[i].pid && (all || found[i].scan.discount > account->discount))
+                enter_scan(account, &found[i].scan);
         }
     }
     return true;
 }
 
-void census_take(void)
+void proc_accounting_update(void)
 {
-    static struct count surveyed;
-    static uint64_t surveyed_at, survey_took, within_budget_at;
+    static struct count scanned;
+    static uint64_t scanned_at, scan_took, within_budget_at;
     struct count count = count_processes();
 
     uint64_t now = sys_now();
-    bool changed = count.processes > 1 || count.processes != surveyed.processes ||
-                   count.files > surveyed.files + 2 * MIB || count.files + 2 * MIB < surveyed.files;
+    bool changed = count.processes > 1 || count.processes != scanned.processes ||
+                   count.files > scanned.files + 2 * MIB || count.files + 2 * MIB < scanned.files;
     bool near_limit = count.resident + count.mapped_data > job->settings.ram / 2;
-    uint64_t duty = near_limit ? SURVEY_DUTY_NEAR_LIMIT : SURVEY_DUTY;
-    uint64_t doubt = budget_unsurveyed();
+    uint64_t duty = near_limit ? SCAN_DUTY_NEAR_LIMIT : SCAN_DUTY;
+    uint64_t doubt = budget_unscanned();
     /* When a process leaves, the others' shares grow. */
-    if ((count.members != surveyed.members && count.undiscounted > job->settings.ram) ||
+    if ((count.members != scanned.members && count.undiscounted > job->settings.ram) ||
         (doubt > job->settings.ram / 16 && count.resident + doubt > job->settings.ram / 4 * 3))
-        duty = SURVEY_DUTY_IN_DOUBT;
-    if (changed && now - surveyed_at > survey_took * duty && survey_all(count)) {
-        count = surveyed = count_processes();
-        surveyed_at = sys_now();
-        survey_took = surveyed_at - now;
-        record_peak(PEAK_MAPPED_FILES, count.mapped_data);
-        record_peak(PEAK_RESIDENT, count.resident);
+        duty = SCAN_DUTY_IN_DOUBT;
+    if (changed && now - scanned_at > scan_took * duty && scan_all(count)) {
+        count = scanned = count_processes();
+        scanned_at = sys_now();
+        scan_took = scanned_at - now;
+        stats_peak(PEAK_MAPPED_FILES, count.mapped_data);
+        stats_peak(PEAK_RESIDENT, count.resident);
     } else if (count.processes == 1) {
-        record_peak(PEAK_RESIDENT, count.resident);
+        stats_peak(PEAK_RESIDENT, count.resident);
     }
 
     /* Also catches a job that never calls malloc, and so never measures itself. */
     if (count.resident <= job->settings.ram || !within_budget_at)
         within_budget_at = now;
     else if (now - within_budget_at > OVER_BUDGET_PATIENCE)
-        record_notice(NOTICE_UNPAGEABLE, count.resident);
+        POST_NOTICE(NOTICE_UNPAGEABLE, count.resident);
 }
 
 struct search {
@@ -271,7 +270,7 @@ static void search_line(const char *line, void *context)
     search->found |= strstr(line, search->name) != NULL;
 }
 
-void census_kill_all(void)
+void proc_accounting_kill_all(void)
 {
     for (unsigned i = 0; i < job->ledger.length; i++) {
         /* The number may be a stranger's by now, or come from another pid namespace. */

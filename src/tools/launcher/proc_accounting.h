@@ -2,7 +2,7 @@
 #pragma once
 
 /* Closes the accounts of processes that have ended, and brings the others up to date. */
-void census_take(void);
+void proc_accounting_update(void);
 
 /* Kills every process that has joined the job. */
-void census_kill_all(void);
+void proc_accounting_kill_all(void);

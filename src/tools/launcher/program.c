@@ -14,7 +14,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-enum { MOST_INTERPRETERS = 5, SCRIPT_LINE_BYTES = 256 };
+enum { MAX_INTERPRETERS = 5, SCRIPT_LINE_BYTES = 256 };
 
 static int check_executable(const char *path)
 {
@@ -128,7 +128,7 @@ const char *program_find(char **command)
 
     char loaded[PATH_MAX];
     memcpy(loaded, path, sizeof loaded);
-    for (int depth = 0; depth < MOST_INTERPRETERS && check_one(loaded); depth++)
+    for (int depth = 0; depth < MAX_INTERPRETERS && check_one(loaded); depth++)
         continue;
     return path;
 }

@@ -38,20 +38,20 @@ void recording_begin(const char *path, char *const *command)
         fail("cannot record to %s: %s", path, problem);
     record_path = path;
     profile = profile_create();
-    watch_begin(command, take);
+    recorder_begin(command, take);
     flush();
 }
 
 bool recording_tick(void)
 {
-    bool is_busy = watch_tick();
+    bool is_busy = recorder_tick();
     flush();
     return is_busy;
 }
 
 void recording_end(struct end_entry end)
 {
-    watch_end(end);
+    recorder_end(end);
     flush();
 }
 

@@ -11,12 +11,12 @@
 #define BATCH_SCRIPT                                                                               \
     "start the job with 'overspill run -- COMMAND' inside the batch script" ON_NODES
 
-static const struct delegate {
+static const struct remote_launcher {
     const char *names[4];
     const char *operands; /* what stands before the job's command; NULL for a batch script */
     const char *verbs[4]; /* of which one must be given, if there are any */
     const char *note;
-} delegates[] = {
+} remote_launchers[] = {
     {{"docker", "podman", "nerdctl"}, "[OPTIONS] IMAGE", {"run", "create"}, IN_IMAGE},
     {{"docker", "podman", "nerdctl"}, "[OPTIONS] CONTAINER", {"exec"}, IN_IMAGE},
     {{"apptainer", "singularity"}, "[OPTIONS] IMAGE", {"exec", "run"}, IN_IMAGE},
@@ -52,11 +52,12 @@ static const char *find_verb(char **words, const char *const verbs[4])
     return *words && is_among(*words, verbs) ? *words : NULL;
 }
 
-void delegates_refuse(char **command)
+void remote_launchers_refuse(char **command)
 {
     char **words = skip_prefixes(command);
     const char *name = basename(*words);
-    for (const struct delegate *each = delegates; each < delegates + COUNT_OF(delegates); each++) {
+    for (const struct remote_launcher *each = remote_launchers;
+         each < remote_launchers + COUNT_OF(remote_launchers); each++) {
         const char *verb = each->verbs[0] ? find_verb(words + 1, each->verbs) : "";
         if (!is_among(name, each->names) || !verb)
             continue;

@@ -19,7 +19,7 @@
 
 enum { ANSWER_MILLISECONDS = 1000 };
 
-static pid_t witness;
+static pid_t probe_pid;
 static struct descriptor line;
 
 /* Or `pkill overspill` would look like a signal to the whole group. */
@@ -51,13 +51,13 @@ static _Noreturn void answer_questions(int fd)
     _exit(0);
 }
 
-void witness_start(void)
+void signal_probe_start(void)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return;
-    witness = fork();
-    if (witness == 0) {
+    probe_pid = fork();
+    if (probe_pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         close(ends[0]);
         answer_questions(ends[1]);
@@ -66,26 +66,26 @@ void witness_start(void)
     descriptor_adopt(&line, ends[0]);
 }
 
-bool witness_got(int signal)
+bool signal_probe_got(int signal)
 {
     bool got = false;
-    if (witness <= 0)
+    if (probe_pid <= 0)
         return false;
     struct pollfd answer = {.fd = line.number, .events = POLLIN};
     if (send(line.number, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal &&
         poll(&answer, 1, ANSWER_MILLISECONDS) == 1 &&
         read(line.number, &got, sizeof got) == sizeof got)
         return got;
-    witness_end(); /* from here on every signal is passed on */
+    signal_probe_end(); /* from here on every signal is passed on */
     return false;
 }
 
-void witness_end(void)
+void signal_probe_end(void)
 {
-    if (witness > 0) {
-        kill(witness, SIGKILL);
-        waitpid(witness, NULL, 0);
+    if (probe_pid > 0) {
+        kill(probe_pid, SIGKILL);
+        waitpid(probe_pid, NULL, 0);
     }
-    witness = 0;
+    probe_pid = 0;
     descriptor_close(&line);
 }

@@ -8,6 +8,6 @@
 #include <stdbool.h>
 
 /* With all signals blocked. */
-void witness_start(void);
-bool witness_got(int signal);
-void witness_end(void);
+void signal_probe_start(void);
+bool signal_probe_got(int signal);
+void signal_probe_end(void);

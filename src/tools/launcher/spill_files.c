@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define LEAST_BYTES_TO_HOLD (256 * MIB)
+#define MIN_BYTES_TO_HOLD (256 * MIB)
 
 static struct held {
     uint64_t inode; /* 0 for none */
@@ -64,7 +64,7 @@ void spill_files_follow(void)
         const struct account *account = &job->ledger.accounts[i];
         if (held[i].inode != account->spill_inode)
             let_go(&held[i]);
-        if (!held[i].inode && account->disk >= LEAST_BYTES_TO_HOLD)
+        if (!held[i].inode && account->disk >= MIN_BYTES_TO_HOLD)
             take_hold(&held[i], account);
     }
 }

@@ -80,7 +80,7 @@ static void pass_on(const siginfo_t *info, pid_t child)
     bool from_inside = info->si_code <= 0 && (info->si_pid == getpid() || info->si_pid == child);
     if (info->si_signo == SIGCHLD)
         return;
-    bool job_has_it = witness_got(info->si_signo) && getpgid(child) == getpgrp();
+    bool job_has_it = signal_probe_got(info->si_signo) && getpgid(child) == getpgrp();
     if (!job_has_it && !from_inside)
         kill(child, info->si_signo);
 }
@@ -109,7 +109,7 @@ int supervise(const char *program, const struct run_options *options)
     uint64_t started_at = sys_now();
     pid_t child = start_job(program, options->command);
     close_the_jobs_descriptors();
-    witness_start();
+    signal_probe_start();
 
     int status = 0;
     struct rusage usage = {0};
@@ -122,25 +122,25 @@ int supervise(const char *program, const struct run_options *options)
         if (sigtimedwait(&all, &info, &(struct timespec){0, is_busy ? BUSY_TICK : TICK}) > 0)
             pass_on(&info, child);
         if (!is_busy || sys_now() - counted_at >= TICK) {
-            census_take();
+            proc_accounting_update();
             counted_at = sys_now();
         }
         is_busy = recording_tick();
-        has_shown_enough |= options->is_probe && watch_has_seen_enough();
+        has_shown_enough |= options->is_probe && recorder_has_seen_enough();
         spill_files_follow();
         wear_watch();
         messages_relay();
         /* No gentler signal for a probe: a job may answer one by saving a checkpoint. */
         if (job->record.stopped || has_shown_enough) {
-            census_kill_all();
+            proc_accounting_kill_all();
             kill(child, SIGKILL);
         }
     }
-    witness_end();
+    signal_probe_end();
     spill_files_let_go();
     bool stopped = job->record.stopped;
     if (stopped || options->is_probe)
-        census_kill_all();
+        proc_accounting_kill_all();
     status = has_shown_enough ? 0 : status;
     recording_end(ending_of(status));
     messages_relay();

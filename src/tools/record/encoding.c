@@ -24,24 +24,24 @@ static uint8_t *put_number(uint8_t *to, uint64_t number)
     return to;
 }
 
-size_t entry_encode(const struct entry *entry, uint64_t *clock, uint8_t to[MOST_ENTRY_BYTES])
+size_t entry_encode(const struct entry *entry, uint64_t *clock, uint8_t to[MAX_ENTRY_BYTES])
 {
-    size_t numbers = MOST_ENTRY_NUMBERS;
-    size_t texts = MOST_ENTRY_TEXTS;
+    size_t numbers = MAX_ENTRY_NUMBERS;
+    size_t texts = MAX_ENTRY_TEXTS;
     while (numbers && !entry->numbers[numbers - 1])
         numbers--;
     while (texts && !(entry->texts[texts - 1] && *entry->texts[texts - 1]))
         texts--;
 
     uint8_t *next = put_number(to, entry->type);
-    next = put_number(next, minus(entry->time, *clock));
+    next = put_number(next, sub_sat(entry->time, *clock));
     *clock = max_u64(*clock, entry->time);
     next = put_number(put_number(next, numbers), texts);
     for (size_t i = 0; i < numbers; i++)
         next = put_number(next, entry->numbers[i]);
     for (size_t i = 0; i < texts; i++) {
         const char *text = entry->texts[i] ? entry->texts[i] : "";
-        next = mempcpy(next, text, strnlen(text, LONGEST_ORIGIN_TEXT - 1));
+        next = mempcpy(next, text, strnlen(text, MAX_ORIGIN_TEXT - 1));
         *next++ = '\0';
     }
     return (size_t)(next - to);
@@ -74,14 +74,14 @@ size_t entry_decode(const uint8_t *from, size_t bytes, uint64_t *clock, struct e
     uint64_t texts = get_number(&cursor);
     for (uint64_t i = 0; i < numbers && !cursor.broken; i++) {
         uint64_t number = get_number(&cursor);
-        if (i < MOST_ENTRY_NUMBERS)
+        if (i < MAX_ENTRY_NUMBERS)
             entry->numbers[i] = number;
     }
     for (uint64_t i = 0; i < texts && !cursor.broken; i++) {
         const uint8_t *end = memchr(cursor.next, '\0', (size_t)(cursor.end - cursor.next));
         if (!end)
             return 0;
-        if (i < MOST_ENTRY_TEXTS)
+        if (i < MAX_ENTRY_TEXTS)
             entry->texts[i] = (const char *)cursor.next;
         cursor.next = end + 1;
     }

@@ -8,8 +8,8 @@
 enum {
     RECORD_MAGIC_BYTES = sizeof RECORD_MAGIC - 1,
     RECORD_VERSION = 1,
-    MOST_ENTRY_BYTES = 256 + MOST_ENTRY_TEXTS * LONGEST_ORIGIN_TEXT,
-    MOST_FRAME_BYTES = 1 << 16,
+    MAX_ENTRY_BYTES = 256 + MAX_ENTRY_TEXTS * MAX_ORIGIN_TEXT,
+    MAX_FRAME_BYTES = 1 << 16,
 };
 
 /* Both little-endian, as the machine is. */
@@ -25,7 +25,7 @@ struct frame_header {
 uint32_t frame_checksum(const uint8_t *entries, size_t bytes);
 
 /* `clock` is the time of the frame's previous entry, and starts at 0. Returns the bytes written. */
-size_t entry_encode(const struct entry *entry, uint64_t *clock, uint8_t to[MOST_ENTRY_BYTES]);
+size_t entry_encode(const struct entry *entry, uint64_t *clock, uint8_t to[MAX_ENTRY_BYTES]);
 
 /* The bytes read, or 0 if no whole entry is there. Texts point into `from`. */
 size_t entry_decode(const uint8_t *from, size_t bytes, uint64_t *clock, struct entry *entry);

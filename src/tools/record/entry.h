@@ -17,8 +17,8 @@ enum entry_type {
     ENTRY_USAGE,
     ENTRY_ALLOCATION,
     ENTRY_PHASE,
-    ENTRY_SPAN,
-    ENTRY_TALLY,
+    ENTRY_INTERVAL,
+    ENTRY_ORIGIN_STATS,
     ENTRY_HOLDING,
     ENTRY_PEAK,
     ENTRY_TOTALS,
@@ -27,9 +27,9 @@ enum entry_type {
 };
 
 /* An ENTRY_ORIGIN has these texts after those of enum origin_text. */
-enum { ORIGIN_SYMBOL = ORIGIN_TEXTS, ORIGIN_SOURCE, MOST_ENTRY_TEXTS };
+enum { ORIGIN_SYMBOL = ORIGIN_TEXTS, ORIGIN_SOURCE, MAX_ENTRY_TEXTS };
 
-enum { MOST_ENTRY_NUMBERS = 16, MOST_HOLDINGS = 2048, MOST_ARGUMENTS = 256 };
+enum { MAX_ENTRY_NUMBERS = 16, MAX_HOLDINGS = 2048, MAX_ARGUMENTS = 256 };
 
 #define MICROSECONDS_A_SECOND ((uint64_t)1000000)
 
@@ -69,7 +69,7 @@ enum step_part { PART_TURN, PART_BACKWARD, PART_REST, STEP_PARTS };
 
 /* One place during `count` steps, or during a validation if that is 0. It ends at the entry's time.
  */
-struct span_entry {
+struct interval_entry {
     uint64_t place, start, steps, count;
     uint64_t floor, levels[STEP_PARTS];
     uint64_t tracked, reserved;
@@ -82,7 +82,7 @@ struct streak {
 };
 
 /* One origin in one place, over the run so far. */
-struct tally_entry {
+struct origin_stats_entry {
     uint64_t place, origin;
     uint64_t bursts, typical, largest, bursts_like_largest;
     uint64_t state_bytes, checkpoint_bytes; /* at the end of a step */
@@ -116,7 +116,7 @@ struct entry {
     enum entry_type type;
     uint64_t time;
     union {
-        uint64_t numbers[MOST_ENTRY_NUMBERS];
+        uint64_t numbers[MAX_ENTRY_NUMBERS];
         struct start_entry start;
         struct device_entry device;
         struct origin_entry origin;
@@ -124,14 +124,15 @@ struct entry {
         struct usage_entry usage;
         struct allocation_entry allocation;
         struct phase_entry phase;
-        struct span_entry span;
-        struct tally_entry tally;
+        struct interval_entry interval;
+        struct origin_stats_entry origin_stats;
         struct holding_entry holding;
         struct peak_entry peak;
         struct totals_entry totals;
         struct end_entry end;
     };
-    const char *texts[MOST_ENTRY_TEXTS]; /* NULL is empty */
+    const char *texts[MAX_ENTRY_TEXTS]; /* NULL is empty */
 };
 
-_Static_assert(sizeof(struct tally_entry) <= sizeof(uint64_t[MOST_ENTRY_NUMBERS]), "too long");
+_Static_assert(sizeof(struct origin_stats_entry) <= sizeof(uint64_t[MAX_ENTRY_NUMBERS]),
+               "too long");

@@ -50,7 +50,7 @@ struct reading record_read(FILE *file, void (*take)(const struct entry *entry, v
 {
     struct reading reading = {read_header(file), RECORD_WHOLE, sizeof(struct record_header)};
     while (!reading.problem && reading.state == RECORD_WHOLE) {
-        uint8_t entries[MOST_FRAME_BYTES];
+        uint8_t entries[MAX_FRAME_BYTES];
         struct frame_header frame = {0};
         size_t got = fread(&frame, 1, sizeof frame, file);
         bool plausible = got < sizeof frame || frame.bytes <= sizeof entries;

@@ -53,7 +53,7 @@ const char *writer_open(struct writer *writer, const char *path)
 
 void writer_add(struct writer *writer, const struct entry *entry)
 {
-    if (writer->header.bytes + MOST_ENTRY_BYTES > MOST_FRAME_BYTES)
+    if (writer->header.bytes + MAX_ENTRY_BYTES > MAX_FRAME_BYTES)
         writer_flush(writer);
     writer->header.bytes +=
         (uint32_t)entry_encode(entry, &writer->clock, writer->entries + writer->header.bytes);

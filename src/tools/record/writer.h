@@ -8,7 +8,7 @@ struct writer {
     int error; /* errno of the first failure; nothing is written after it */
     uint64_t clock;
     struct frame_header header;
-    uint8_t entries[MOST_FRAME_BYTES];
+    uint8_t entries[MAX_FRAME_BYTES];
 };
 
 /* NULL, or why not. Replaces an earlier record, but no other file that has contents. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* The table is at most half full, so this is 24 MiB for 256K blocks. */
-enum { FIRST_SLOTS = 1 << 10, MOST_SLOTS = 1 << 19 };
+enum { FIRST_SLOTS = 1 << 10, MAX_SLOTS = 1 << 19 };
 
 static struct block *table;
 static size_t slots, count;
@@ -35,7 +35,7 @@ static bool grow(void)
     struct block *old = table;
     size_t old_slots = slots;
     size_t wanted = old ? 2 * slots : FIRST_SLOTS;
-    struct block *larger = wanted <= MOST_SLOTS ? calloc(wanted, sizeof *larger) : NULL;
+    struct block *larger = wanted <= MAX_SLOTS ? calloc(wanted, sizeof *larger) : NULL;
     if (!larger)
         return false;
     table = larger;

@@ -26,7 +26,7 @@ enum holding_kind kind_of_live(const struct block *block)
         [PHASE_BACKWARD] = HOLDING_GRADIENTS,
         [PHASE_OPTIMIZER] = HOLDING_OPTIMIZER_STATE,
     };
-    struct origin_traits traits = naming_traits(block->origin);
+    struct origin_traits traits = symbolize_traits(block->origin);
     if (block->tag)
         return block->tag;
     if (traits.flags & ORIGIN_MAKES_WEIGHTS)
@@ -39,9 +39,9 @@ enum holding_kind kind_of_live(const struct block *block)
 
 bool kind_ends_as_temporary(const struct block *block)
 {
-    const struct process *process = &watch.processes[block->process];
-    struct origin_traits traits = naming_traits(block->origin);
-    if (block->tag || block->stretch != process->stretch ||
+    const struct process *process = &recorder.processes[block->process];
+    struct origin_traits traits = symbolize_traits(block->origin);
+    if (block->tag || block->phase_serial != process->phase_serial ||
         traits.flags & (ORIGIN_MAKES_WEIGHTS | ORIGIN_LOADS))
         return false;
     if (traits.phase == PHASE_BACKWARD || traits.phase == PHASE_OPTIMIZER)

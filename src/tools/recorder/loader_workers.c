@@ -14,12 +14,12 @@
 #include <unistd.h>
 
 #define SHM "/dev/shm"
-#define LEAST_SHM_BYTES (8 * MIB)
-#define LEAST_INTERVAL (200 * MILLISECOND)
-#define MOST_SAVED (20 * SECOND)
+#define MIN_SHM_BYTES (8 * MIB)
+#define MIN_INTERVAL (200 * MILLISECOND)
+#define MAX_SAVED (20 * SECOND)
 
 /* Measuring gets one part in this many of the time. */
-enum { DUTY = 100, DISK_BLOCK_BYTES = 512, MOST_FILES = 1 << 14 };
+enum { DUTY = 100, DISK_BLOCK_BYTES = 512, MAX_SHM_FILES = 1 << 14 };
 
 static uint64_t shm_at_start, shm_bytes;
 
@@ -27,11 +27,11 @@ static uint64_t shm_in_use(void)
 {
     struct statvfs status = {0};
     statvfs(SHM, &status);
-    watch.totals.shm_size = (uint64_t)status.f_blocks * status.f_frsize;
+    recorder.totals.shm_size = (uint64_t)status.f_blocks * status.f_frsize;
     return (uint64_t)(status.f_blocks - status.f_bfree) * status.f_frsize;
 }
 
-void neighbours_begin(void)
+void loader_workers_begin(void)
 {
     shm_at_start = shm_in_use();
 }
@@ -51,13 +51,13 @@ static void measure_copies(struct process *process)
     text[length] = '\0';
     /* What it has spilled is no longer shared either, but is no copy. */
     uint64_t had = min_u64(process->inherited, procfs_bytes(text, "Anonymous:"));
-    process->copied = minus(had, procfs_bytes(text, "Shared_Dirty:"));
+    process->copied = sub_sat(had, procfs_bytes(text, "Shared_Dirty:"));
 }
 
 static struct shm_file {
     ino_t inode;
     uint64_t bytes;
-} files[MOST_FILES];
+} files[MAX_SHM_FILES];
 
 /* PyTorch's batches have no names and are not mapped while they wait; only descriptors hold them.
  */
@@ -66,7 +66,7 @@ static size_t list_files_in_shm(int pid, size_t count)
     char path[32];
     (void)snprintf(path, sizeof path, "/proc/%d/fd", pid);
     DIR *folder = opendir(path);
-    for (struct dirent *entry; folder && count < MOST_FILES && (entry = readdir(folder));) {
+    for (struct dirent *entry; folder && count < MAX_SHM_FILES && (entry = readdir(folder));) {
         char target[sizeof SHM];
         struct stat file;
         if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target) == sizeof target &&
@@ -92,7 +92,7 @@ static void measure_shm(void)
     size_t count = 0;
     uint64_t in_use = shm_in_use();
     shm_at_start = min_u64(shm_at_start, in_use);
-    if (in_use >= shm_at_start + LEAST_SHM_BYTES)
+    if (in_use >= shm_at_start + MIN_SHM_BYTES)
         EACH_PROCESS (process)
             count = list_files_in_shm(process->pid, count);
     qsort(files, count, sizeof *files, by_inode);
@@ -113,9 +113,9 @@ static void measure_workers(void)
         workers++;
         copied += process->copied;
     }
-    if (copied > watch.totals.copied_by_workers) {
-        watch.totals.copied_by_workers = copied;
-        watch.totals.workers = workers;
+    if (copied > recorder.totals.copied_by_workers) {
+        recorder.totals.copied_by_workers = copied;
+        recorder.totals.workers = workers;
     }
 }
 
@@ -134,23 +134,23 @@ struct rota {
 static void now_and_then(void (*measure)(void), struct rota *rota)
 {
     uint64_t now = sys_now();
-    if (now < max_u64(rota->paid_until, rota->measured_at + LEAST_INTERVAL))
+    if (now < max_u64(rota->paid_until, rota->measured_at + MIN_INTERVAL))
         return;
     uint64_t before = processor_time();
     measure();
     rota->measured_at = now;
     rota->paid_until =
-        max_u64(rota->paid_until, minus(now, MOST_SAVED)) + DUTY * (processor_time() - before);
+        max_u64(rota->paid_until, sub_sat(now, MAX_SAVED)) + DUTY * (processor_time() - before);
 }
 
-void neighbours_measure(void)
+void loader_workers_measure(void)
 {
     static struct rota workers, shm;
     now_and_then(measure_workers, &workers);
     now_and_then(measure_shm, &shm);
 }
 
-uint64_t neighbours_shm_bytes(void)
+uint64_t loader_workers_shm_bytes(void)
 {
     return shm_bytes;
 }

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 /* Before the job starts. */
-void neighbours_begin(void);
+void loader_workers_begin(void);
 
 /* These are slow to find out, so a call often leaves them as they were. */
-void neighbours_measure(void);
-uint64_t neighbours_shm_bytes(void);
+void loader_workers_measure(void);
+uint64_t loader_workers_shm_bytes(void);

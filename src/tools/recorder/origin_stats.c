@@ -15,34 +15,36 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define LEAST_INTERVAL MICROSECONDS_A_SECOND
-#define LEAST_NOTABLE_BYTES (4 * MIB)
+#define MIN_INTERVAL MICROSECONDS_A_SECOND
+#define MIN_NOTABLE_BYTES (4 * MIB)
 
-struct tally {
-    struct tally_entry entry, written;
+struct origin_stats {
+    struct origin_stats_entry entry, written;
     struct streak streak; /* under way; the entry has the one that rose furthest */
     uint64_t live, round;
     uint64_t burst_bytes;
     double log_sum; /* over the bursts before this one */
 };
 
-static struct tallies {
-    struct tally *by_origin[MAX_ORIGINS];
+static struct stats_by_origin {
+    struct origin_stats *by_origin[MAX_ORIGINS];
     uint16_t used[MAX_ORIGINS];
     size_t count;
 } * places[PLACE_COUNT];
 
-static struct tally *tally_of(const struct block *block)
+static struct origin_stats *stats_of(const struct block *block)
 {
     if (!places[block->place])
-        places[block->place] = calloc(1, sizeof(struct tallies));
-    struct tallies *tallies = places[block->place];
-    struct tally **tally = tallies ? &tallies->by_origin[block->origin] : NULL;
-    if (tally && !*tally && (*tally = calloc(1, sizeof **tally))) {
-        (*tally)->entry = (struct tally_entry){.place = block->place, .origin = block->origin};
-        tallies->used[tallies->count++] = block->origin;
+        places[block->place] = calloc(1, sizeof(struct stats_by_origin));
+    struct stats_by_origin *stats_by_origin = places[block->place];
+    struct origin_stats **origin_stats =
+        stats_by_origin ? &stats_by_origin->by_origin[block->origin] : NULL;
+    if (origin_stats && !*origin_stats && (*origin_stats = calloc(1, sizeof **origin_stats))) {
+        (*origin_stats)->entry =
+            (struct origin_stats_entry){.place = block->place, .origin = block->origin};
+        stats_by_origin->used[stats_by_origin->count++] = block->origin;
     }
-    return tally ? *tally : NULL;
+    return origin_stats ? *origin_stats : NULL;
 }
 
 static uint64_t rise_of(const struct streak *streak)
@@ -50,125 +52,134 @@ static uint64_t rise_of(const struct streak *streak)
     return streak->to_bytes - streak->from_bytes;
 }
 
-static void note_leftovers(struct tally *tally, uint64_t bytes)
+static void note_leftovers(struct origin_stats *origin_stats, uint64_t bytes)
 {
-    struct streak *streak = &tally->streak;
+    struct streak *streak = &origin_stats->streak;
     if (!streak->to_bytes || bytes < streak->to_bytes / 2)
-        *streak = (struct streak){
-            0, bytes, bytes, watch.now, watch.now, watch.totals.steps, watch.totals.steps};
+        *streak = (struct streak){0,
+                                  bytes,
+                                  bytes,
+                                  recorder.now,
+                                  recorder.now,
+                                  recorder.totals.steps,
+                                  recorder.totals.steps};
     if (bytes <= streak->to_bytes)
         return;
     streak->rises++;
     streak->to_bytes = bytes;
-    streak->last_time = watch.now;
-    streak->last_steps = watch.totals.steps;
-    if (rise_of(streak) > rise_of(&tally->entry.streak))
-        tally->entry.streak = *streak;
+    streak->last_time = recorder.now;
+    streak->last_steps = recorder.totals.steps;
+    if (rise_of(streak) > rise_of(&origin_stats->entry.streak))
+        origin_stats->entry.streak = *streak;
 }
 
-static void note_size(struct tally *tally, uint64_t bytes, bool begins_burst)
+static void note_size(struct origin_stats *origin_stats, uint64_t bytes, bool begins_burst)
 {
-    struct tally_entry *entry = &tally->entry;
+    struct origin_stats_entry *entry = &origin_stats->entry;
     if (begins_burst || !entry->bursts) {
-        tally->log_sum += tally->burst_bytes ? log((double)tally->burst_bytes) : 0;
-        tally->burst_bytes = 0;
+        origin_stats->log_sum +=
+            origin_stats->burst_bytes ? log((double)origin_stats->burst_bytes) : 0;
+        origin_stats->burst_bytes = 0;
         entry->bursts++;
     }
     if (bytes > 2 * entry->largest)
         entry->bursts_like_largest = 1;
-    else if (2 * bytes >= entry->largest && 2 * tally->burst_bytes < entry->largest)
+    else if (2 * bytes >= entry->largest && 2 * origin_stats->burst_bytes < entry->largest)
         entry->bursts_like_largest++;
-    tally->burst_bytes = max_u64(tally->burst_bytes, bytes);
+    origin_stats->burst_bytes = max_u64(origin_stats->burst_bytes, bytes);
     entry->largest = max_u64(entry->largest, bytes);
 }
 
-void tallies_note_allocation(const struct block *block)
+void origin_stats_note_allocation(const struct block *block)
 {
-    const struct process *process = &watch.processes[block->process];
-    struct tally *tally = tally_of(block);
-    if (!tally)
+    const struct process *process = &recorder.processes[block->process];
+    struct origin_stats *origin_stats = stats_of(block);
+    if (!origin_stats)
         return;
-    enum phase phase = naming_traits(block->origin).phase;
+    enum phase phase = symbolize_traits(block->origin).phase;
     bool trains = phase != PHASE_OTHER && phase != PHASE_VALIDATION && process->backward_passes;
-    bool begins_round = !trains || process->backward_passes > tally->round;
+    bool begins_round = !trains || process->backward_passes > origin_stats->round;
     if (begins_round)
-        note_leftovers(tally, tally->live + process->resizing);
-    tally->round = max_u64(tally->round, process->backward_passes);
-    tally->live += block->bytes;
+        note_leftovers(origin_stats, origin_stats->live + process->resizing);
+    origin_stats->round = max_u64(origin_stats->round, process->backward_passes);
+    origin_stats->live += block->bytes;
 
-    if (block->bytes > tally->entry.largest + tally->entry.largest / 8 ||
-        output_has_room(RATION_ALLOCATIONS))
-        output_rationed(
-            RATION_ALLOCATIONS,
+    if (block->bytes > origin_stats->entry.largest + origin_stats->entry.largest / 8 ||
+        output_has_room(QUOTA_ALLOCATIONS))
+        output_under_quota(
+            QUOTA_ALLOCATIONS,
             (struct entry){ENTRY_ALLOCATION,
                            .allocation = {(uint64_t)process->pid, block->place, block->bytes,
-                                          naming_mention(block->origin), watch.totals.steps}});
+                                          symbolize_mention(block->origin),
+                                          recorder.totals.steps}});
     bool by_rounds = trains || phase == PHASE_BACKWARD || phase == PHASE_OPTIMIZER;
-    note_size(tally, block->bytes,
+    note_size(origin_stats, block->bytes,
               by_rounds ? trains && begins_round : process->last_origin != block->origin);
 }
 
-void tallies_note_departure(const struct block *block)
+void origin_stats_note_departure(const struct block *block)
 {
-    struct tally *tally = tally_of(block);
-    if (tally)
-        tally->live = minus(tally->live, block->bytes);
+    struct origin_stats *origin_stats = stats_of(block);
+    if (origin_stats)
+        origin_stats->live = sub_sat(origin_stats->live, block->bytes);
 }
 
-static void each_tally(void (*visit)(struct tally *tally, bool is_last), bool is_last)
+static void each_origin_stats(void (*visit)(struct origin_stats *origin_stats, bool is_last),
+                              bool is_last)
 {
     for (unsigned place = 0; place < PLACE_COUNT; place++)
         for (size_t i = 0; places[place] && i < places[place]->count; i++)
             visit(places[place]->by_origin[places[place]->used[i]], is_last);
 }
 
-static void forget_survey(struct tally *tally, bool is_last)
+static void forget_classes(struct origin_stats *origin_stats, bool is_last)
 {
     (void)is_last;
-    tally->entry.state_bytes = tally->entry.checkpoint_bytes = 0;
+    origin_stats->entry.state_bytes = origin_stats->entry.checkpoint_bytes = 0;
 }
 
-void tallies_survey(void)
+void origin_stats_classify(void)
 {
-    each_tally(forget_survey, false);
+    each_origin_stats(forget_classes, false);
     size_t index = 0;
     EACH_BLOCK (block, index) {
         enum holding_kind kind = kind_of_live(block);
-        struct tally *tally = tally_of(block);
-        if (tally && kind == HOLDING_OPTIMIZER_STATE)
-            tally->entry.state_bytes += block->bytes;
-        if (tally && kind == HOLDING_CHECKPOINT)
-            tally->entry.checkpoint_bytes += block->bytes;
+        struct origin_stats *origin_stats = stats_of(block);
+        if (origin_stats && kind == HOLDING_OPTIMIZER_STATE)
+            origin_stats->entry.state_bytes += block->bytes;
+        if (origin_stats && kind == HOLDING_CHECKPOINT)
+            origin_stats->entry.checkpoint_bytes += block->bytes;
     }
 }
 
-static void output_tally(struct tally *tally, bool is_last)
+static void output_origin_stats(struct origin_stats *origin_stats, bool is_last)
 {
-    struct tally_entry *entry = &tally->entry;
-    const struct tally_entry *written = &tally->written;
+    struct origin_stats_entry *entry = &origin_stats->entry;
+    const struct origin_stats_entry *written = &origin_stats->written;
     bool has_changed = entry->state_bytes != written->state_bytes ||
                        entry->checkpoint_bytes != written->checkpoint_bytes;
     bool is_news = has_risen(entry->largest, written->largest) ||
                    has_risen(rise_of(&entry->streak), rise_of(&written->streak)) ||
                    entry->bursts > (is_last ? 1 : 2) * written->bursts;
-    bool is_notable = max_u64(entry->largest, rise_of(&entry->streak)) >= LEAST_NOTABLE_BYTES;
+    bool is_notable = max_u64(entry->largest, rise_of(&entry->streak)) >= MIN_NOTABLE_BYTES;
     if (!has_changed && !(is_notable && (is_news || is_last)))
         return;
     /* The geometric mean, leaving out the largest. */
-    double others = tally->log_sum + log((double)tally->burst_bytes / (double)entry->largest);
+    double others =
+        origin_stats->log_sum + log((double)origin_stats->burst_bytes / (double)entry->largest);
     entry->typical = entry->bursts > 1
                          ? (uint64_t)llround(exp(others / (double)(entry->bursts - 1)))
                          : entry->largest;
-    naming_mention((uint16_t)entry->origin);
-    output((struct entry){ENTRY_TALLY, .tally = *entry});
-    tally->written = *entry;
+    symbolize_mention((uint16_t)entry->origin);
+    output((struct entry){ENTRY_ORIGIN_STATS, .origin_stats = *entry});
+    origin_stats->written = *entry;
 }
 
-void tallies_output(bool is_last)
+void origin_stats_output(bool is_last)
 {
     static uint64_t written_at;
-    if (!is_last && watch.now - written_at < LEAST_INTERVAL)
+    if (!is_last && recorder.now - written_at < MIN_INTERVAL)
         return;
-    written_at = watch.now;
-    each_tally(output_tally, is_last);
+    written_at = recorder.now;
+    each_origin_stats(output_origin_stats, is_last);
 }

@@ -3,10 +3,10 @@
 
 #include "tools/recorder/state.h"
 
-void tallies_note_allocation(const struct block *block);
-void tallies_note_departure(const struct block *block);
+void origin_stats_note_allocation(const struct block *block);
+void origin_stats_note_departure(const struct block *block);
 
 /* At the end of a step: how much of each origin is optimizer state, or a checkpoint. */
-void tallies_survey(void);
+void origin_stats_classify(void);
 
-void tallies_output(bool is_last);
+void origin_stats_output(bool is_last);

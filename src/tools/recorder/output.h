@@ -7,18 +7,11 @@
  * What repeats is thinned as the job goes on: a ration gives each stream bytes at a rate that falls
  * with the job's age, so a record grows with the logarithm of its time.
  */
-enum ration {
-    RATION_SAMPLES,
-    RATION_ALLOCATIONS,
-    RATION_PHASES,
-    RATION_SPANS,
-    RATION_PEAKS,
-    RATIONS
-};
+enum quota { QUOTA_SAMPLES, QUOTA_ALLOCATIONS, QUOTA_PHASES, QUOTA_INTERVALS, QUOTA_PEAKS, QUOTAS };
 
 void output_begin(void (*take)(const struct entry *entry));
-bool output_has_room(enum ration ration);
+bool output_has_room(enum quota quota);
 
 /* Both stamp the entry with the time. */
 void output(struct entry entry);
-void output_rationed(enum ration ration, struct entry entry);
+void output_under_quota(enum quota quota, struct entry entry);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LEAST_INTERVAL (MICROSECONDS_A_SECOND / 5)
+#define MIN_INTERVAL (MICROSECONDS_A_SECOND / 5)
 
 struct departed {
     struct block block;
@@ -31,24 +31,25 @@ static uint64_t rose_at, risen_to[PLACE_COUNT], allocated_since[PLACE_COUNT];
 /* The sampled part of a level lags, so the moment is chosen with more regard to the exact part. */
 void peaks_note_level(unsigned place)
 {
-    const struct place *now = &watch.places[place];
+    const struct place *now = &recorder.places[place];
     struct peak *peak = &peaks[place];
     peak->entry.bytes = max_u64(peak->entry.bytes, now->level);
     peak->entry.reserved = max_u64(peak->entry.reserved, now->reserved);
     if (now->reserved)
-        peak->entry.in_cache = max_u64(peak->entry.in_cache, minus(now->level, now->aside));
+        peak->entry.in_cache =
+            max_u64(peak->entry.in_cache, sub_sat(now->level, now->outside_cache));
     if (has_risen(now->level, risen_to[place])) {
-        rose_at = watch.now;
+        rose_at = recorder.now;
         risen_to[place] = now->level;
         memset(allocated_since, 0, sizeof allocated_since);
     }
     if (now->level + now->tracked <= peak->score)
         return;
     peak->score = now->level + now->tracked;
-    peak->serial = watch.serial;
+    peak->serial = recorder.serial;
     peak->tracked = now->tracked;
-    peak->entry.time = watch.now;
-    peak->entry.steps = watch.totals.steps;
+    peak->entry.time = recorder.now;
+    peak->entry.steps = recorder.totals.steps;
     peak->entry.phase = phase_of_job();
     peak->departed_count = 0;
     peak->has_moved = true;
@@ -83,7 +84,7 @@ void peaks_note_departure(const struct block *block, bool was_freed)
         peak->departed_room = room;
     }
     peak->departed[peak->departed_count++] =
-        (struct departed){*block, watch.processes[block->process].allocations,
+        (struct departed){*block, recorder.processes[block->process].allocations,
                           was_freed && kind_ends_as_temporary(block)};
 }
 
@@ -96,9 +97,9 @@ void peaks_note_hindsight(void)
 /* An exception frees everything at once, and that makes none of it temporary. */
 static enum holding_kind kind_of_departed(const struct departed *departed)
 {
-    const struct process *process = &watch.processes[departed->block.process];
-    bool went_on =
-        process->allocations != departed->died || process->stretch != departed->block.stretch;
+    const struct process *process = &recorder.processes[departed->block.process];
+    bool went_on = process->allocations != departed->died ||
+                   process->phase_serial != departed->block.phase_serial;
     return departed->temporary && went_on ? HOLDING_TEMPORARIES : kind_of_live(&departed->block);
 }
 
@@ -135,9 +136,9 @@ static uint64_t output_holdings(void)
     for (size_t i = 0; i < gathering.count; i++) {
         const struct holding_entry *holding = &gathering.each[i];
         gathering.numbers[holding->origin][holding->kind] = 0;
-        if (count < MOST_HOLDINGS - HOLDING_KINDS) {
-            naming_mention((uint16_t)holding->origin);
-            output_rationed(RATION_PEAKS, (struct entry){ENTRY_HOLDING, .holding = *holding});
+        if (count < MAX_HOLDINGS - HOLDING_KINDS) {
+            symbolize_mention((uint16_t)holding->origin);
+            output_under_quota(QUOTA_PEAKS, (struct entry){ENTRY_HOLDING, .holding = *holding});
             count++;
         } else {
             rest[holding->kind].bytes += holding->bytes;
@@ -147,7 +148,7 @@ static uint64_t output_holdings(void)
     for (uint64_t kind = 0; kind < HOLDING_KINDS; kind++) {
         rest[kind].kind = kind;
         if (rest[kind].bytes)
-            output_rationed(RATION_PEAKS, (struct entry){ENTRY_HOLDING, .holding = rest[kind]});
+            output_under_quota(QUOTA_PEAKS, (struct entry){ENTRY_HOLDING, .holding = rest[kind]});
         count += rest[kind].bytes > 0;
     }
     gathering.count = 0;
@@ -172,7 +173,7 @@ static void output_peak(unsigned place)
         gather(&peak->departed[i].block, kind_of_departed(&peak->departed[i]));
     peak->entry.place = place;
     peak->entry.holdings = output_holdings();
-    output_rationed(RATION_PEAKS, (struct entry){ENTRY_PEAK, .peak = peak->entry});
+    output_under_quota(QUOTA_PEAKS, (struct entry){ENTRY_PEAK, .peak = peak->entry});
     peak->written_score = peak->score;
     peak->written_reserved = peak->entry.reserved;
     peak->has_moved &= !peak->has_hindsight;
@@ -181,16 +182,16 @@ static void output_peak(unsigned place)
 void peaks_output(bool is_last)
 {
     static uint64_t written_at;
-    if (!is_last && watch.now - written_at < LEAST_INTERVAL)
+    if (!is_last && recorder.now - written_at < MIN_INTERVAL)
         return;
     for (unsigned place = 0; place < PLACE_COUNT; place++) {
         const struct peak *peak = &peaks[place];
         bool is_news = has_risen(peak->score, peak->written_score) ||
                        has_risen(peak->entry.reserved, peak->written_reserved);
-        bool is_clearer = peak->has_moved && peak->has_hindsight && output_has_room(RATION_PEAKS);
+        bool is_clearer = peak->has_moved && peak->has_hindsight && output_has_room(QUOTA_PEAKS);
         if ((peak->score || place == PLACE_RAM) && (is_last || is_news || is_clearer)) {
             output_peak(place);
-            written_at = watch.now;
+            written_at = recorder.now;
         }
     }
 }

@@ -7,13 +7,13 @@
 #include "tools/record/entry.h"
 
 /* Gives its entries to `take`, the first of them at once. */
-void watch_begin(char *const *command, void (*take)(const struct entry *entry));
+void recorder_begin(char *const *command, void (*take)(const struct entry *entry));
 
 /* Often, after the census. True if the journal fills so fast that the next call should come soon.
  */
-bool watch_tick(void);
+bool recorder_tick(void);
 
-void watch_end(struct end_entry end);
+void recorder_end(struct end_entry end);
 
 /* Whether the job has shown all the memory that it will need: a few steps, or a long calm. */
-bool watch_has_seen_enough(void);
+bool recorder_has_seen_enough(void);

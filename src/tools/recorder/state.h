@@ -15,7 +15,7 @@ struct process {
     int pid; /* 0 for a vacant slot */
     bool uses_torch, exiting;
     enum phase phase;
-    uint32_t stretch; /* counts the changes of phase */
+    uint32_t phase_serial; /* counts the changes of phase */
     uint64_t allocations, backward_passes, steps;
     uint64_t resizing; /* the size of the block that its next one replaces */
     uint16_t last_origin;
@@ -27,7 +27,7 @@ struct process {
         bool cached;
     } in[PLACE_COUNT];
 
-    uint64_t inherited, copied, most_code;
+    uint64_t inherited, copied, peak_code;
     char name[16];
 };
 
@@ -35,33 +35,33 @@ struct block {
     uint64_t address, bytes; /* `bytes` is 0 for a vacant slot */
     uint64_t serial;         /* among all the job's allocations */
     uint64_t born;           /* among its process's */
-    uint32_t stretch;        /* in which it was made */
+    uint32_t phase_serial;   /* in which it was made */
     uint16_t process, origin;
     uint8_t place, tag; /* `tag` is an enum holding_kind */
     bool paged;
-    bool aside; /* offloaded or relocated, and so not in the framework's cache */
+    bool outside_cache; /* offloaded or relocated, and so not in the framework's cache */
 };
 
-extern struct watch {
+extern struct recorder {
     uint64_t now; /* never goes back */
     uint64_t serial;
     struct process processes[MAX_ACCOUNTS];
     unsigned process_count; /* slots from here on have never been used */
     struct process *lead;   /* whose phases and steps are taken for the job's */
     struct place {
-        uint64_t level, tracked, aside, reserved;
+        uint64_t level, tracked, outside_cache, reserved;
     } places[PLACE_COUNT];
     struct totals_entry totals;
-} watch;
+} recorder;
 
 #define EACH_PROCESS(process)                                                                      \
-    for (struct process *process = watch.processes;                                                \
-         process < watch.processes + watch.process_count; process++)                               \
+    for (struct process *process = recorder.processes;                                             \
+         process < recorder.processes + recorder.process_count; process++)                         \
         if (process->pid)
 
 static inline enum phase phase_of_job(void)
 {
-    return watch.lead ? watch.lead->phase : PHASE_OTHER;
+    return recorder.lead ? recorder.lead->phase : PHASE_OTHER;
 }
 
 /* Whether `value` has risen enough to be worth another entry. Few can, so these need no ration. */

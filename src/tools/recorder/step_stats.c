@@ -4,9 +4,9 @@
 #include "tools/recorder/symbolize.h"
 
 static struct meters {
-    struct span_entry training, validation; /* `floor` is 0 until a level has been seen */
-    struct span_entry steps;                /* that have ended, and found no room in the record */
-    uint64_t most_training, most_validation;
+    struct interval_entry training, validation; /* `floor` is 0 until a level has been seen */
+    struct interval_entry steps; /* that have ended, and found no room in the record */
+    uint64_t peak_training, peak_validation;
     uint64_t forward_bytes, forward_bytes_at_turn;
     uint64_t graph_bytes, graph_blocks, largest_of_graph;
 } meters[PLACE_COUNT];
@@ -22,23 +22,23 @@ static enum step_part part_now(const struct meters *meter)
     return phase == PHASE_FORWARD ? PART_TURN : PART_REST;
 }
 
-void spans_note_level(unsigned place)
+void step_stats_note_level(unsigned place)
 {
-    const struct place *now = &watch.places[place];
+    const struct place *now = &recorder.places[place];
     struct meters *meter = &meters[place];
-    struct span_entry *span =
+    struct interval_entry *interval =
         phase_of_job() == PHASE_VALIDATION ? &meter->validation : &meter->training;
-    uint64_t *level = &span->levels[part_now(meter)];
+    uint64_t *level = &interval->levels[part_now(meter)];
     *level = max_u64(*level, now->level);
-    span->floor = span->floor ? min_u64(span->floor, now->level) : now->level;
-    span->tracked = max_u64(span->tracked, now->tracked);
-    span->reserved = max_u64(span->reserved, now->reserved);
+    interval->floor = interval->floor ? min_u64(interval->floor, now->level) : now->level;
+    interval->tracked = max_u64(interval->tracked, now->tracked);
+    interval->reserved = max_u64(interval->reserved, now->reserved);
 }
 
-void spans_note_block(const struct block *block, bool has_come)
+void step_stats_note_block(const struct block *block, bool has_come)
 {
     struct meters *meter = &meters[block->place];
-    struct origin_traits traits = naming_traits(block->origin);
+    struct origin_traits traits = symbolize_traits(block->origin);
     uint64_t change = has_come ? block->bytes : -block->bytes;
     if (traits.phase == PHASE_FORWARD)
         meter->forward_bytes += change;
@@ -58,19 +58,19 @@ void spans_note_block(const struct block *block, bool has_come)
     }
 }
 
-static void output_span(unsigned place, struct span_entry *span, uint64_t *most)
+static void output_interval(unsigned place, struct interval_entry *interval, uint64_t *most)
 {
-    span->place = place;
-    span->steps = watch.totals.steps;
-    naming_mention((uint16_t)span->graph_origin);
-    output_rationed(RATION_SPANS, (struct entry){ENTRY_SPAN, .span = *span});
-    *most = max_u64(*most, span->tracked);
-    *span = (struct span_entry){0};
+    interval->place = place;
+    interval->steps = recorder.totals.steps;
+    symbolize_mention((uint16_t)interval->graph_origin);
+    output_under_quota(QUOTA_INTERVALS, (struct entry){ENTRY_INTERVAL, .interval = *interval});
+    *most = max_u64(*most, interval->tracked);
+    *interval = (struct interval_entry){0};
 }
 
-static bool is_worth_an_entry(const struct span_entry *span, uint64_t most)
+static bool is_worth_an_entry(const struct interval_entry *interval, uint64_t most)
 {
-    return has_risen(span->tracked, most) || output_has_room(RATION_SPANS);
+    return has_risen(interval->tracked, most) || output_has_room(QUOTA_INTERVALS);
 }
 
 /* One that leads straight to a backward pass was none. */
@@ -78,19 +78,19 @@ static void end_validation(bool was_one)
 {
     for (unsigned place = 0; place < PLACE_COUNT; place++) {
         struct meters *meter = &meters[place];
-        struct span_entry *span = &meter->validation;
-        span->start = validation_began;
+        struct interval_entry *interval = &meter->validation;
+        interval->start = validation_began;
         if (!was_one) {
             uint64_t *turn = &meter->training.levels[PART_TURN];
-            *turn = max_u64(*turn, span->levels[PART_REST]);
-            meter->training.tracked = max_u64(meter->training.tracked, span->tracked);
-        } else if (span->tracked && is_worth_an_entry(span, meter->most_validation)) {
-            output_span(place, span, &meter->most_validation);
+            *turn = max_u64(*turn, interval->levels[PART_REST]);
+            meter->training.tracked = max_u64(meter->training.tracked, interval->tracked);
+        } else if (interval->tracked && is_worth_an_entry(interval, meter->peak_validation)) {
+            output_interval(place, interval, &meter->peak_validation);
         }
-        *span = (struct span_entry){0};
+        *interval = (struct interval_entry){0};
         meter->graph_bytes = meter->graph_blocks = meter->largest_of_graph = 0;
     }
-    step_began = was_one ? watch.now : step_began;
+    step_began = was_one ? recorder.now : step_began;
 }
 
 /* Where there is no room for a step's parts, it is all training. */
@@ -100,23 +100,23 @@ static void output_phase(bool begins_step)
     static bool in_detail = true;
     enum phase phase = phase_of_job();
     if (begins_step || !in_detail)
-        in_detail = begins_step && output_has_room(RATION_PHASES);
-    if (!in_detail && !(phase == PHASE_VALIDATION && output_has_room(RATION_SPANS)))
+        in_detail = begins_step && output_has_room(QUOTA_PHASES);
+    if (!in_detail && !(phase == PHASE_VALIDATION && output_has_room(QUOTA_INTERVALS)))
         phase = PHASE_TRAINING;
     if (phase != written)
-        output_rationed(phase == PHASE_VALIDATION ? RATION_SPANS : RATION_PHASES,
-                        (struct entry){ENTRY_PHASE, .phase = {phase, watch.totals.steps}});
+        output_under_quota(phase == PHASE_VALIDATION ? QUOTA_INTERVALS : QUOTA_PHASES,
+                           (struct entry){ENTRY_PHASE, .phase = {phase, recorder.totals.steps}});
     written = phase;
 }
 
-void spans_note_phase(enum phase before)
+void step_stats_note_phase(enum phase before)
 {
     enum phase phase = phase_of_job();
     if (before == PHASE_VALIDATION && phase != PHASE_VALIDATION)
         end_validation(phase != PHASE_BACKWARD);
     if (phase == PHASE_VALIDATION && before != PHASE_VALIDATION) {
-        validation_began = watch.now;
-        validation_serial = watch.serial;
+        validation_began = recorder.now;
+        validation_serial = recorder.serial;
     }
     for (unsigned place = 0; phase == PHASE_BACKWARD && place < PLACE_COUNT; place++)
         meters[place].forward_bytes_at_turn = meters[place].forward_bytes;
@@ -124,7 +124,7 @@ void spans_note_phase(enum phase before)
     output_phase(phase == PHASE_FORWARD && before != PHASE_OTHER);
 }
 
-static void add_step(struct span_entry *steps, const struct span_entry *step)
+static void add_step(struct interval_entry *steps, const struct interval_entry *step)
 {
     steps->start = steps->count ? steps->start : step_began;
     steps->floor = steps->count ? min_u64(steps->floor, step->floor) : step->floor;
@@ -135,27 +135,27 @@ static void add_step(struct span_entry *steps, const struct span_entry *step)
     steps->reserved = max_u64(steps->reserved, step->reserved);
 }
 
-void spans_note_step(void)
+void step_stats_note_step(void)
 {
     for (unsigned place = 0; place < PLACE_COUNT; place++) {
         struct meters *meter = &meters[place];
-        if (!watch.places[place].level && !meter->training.tracked)
+        if (!recorder.places[place].level && !meter->training.tracked)
             continue;
-        spans_note_level(place);
+        step_stats_note_level(place);
         add_step(&meter->steps, &meter->training);
-        meter->training = (struct span_entry){0};
-        if (is_worth_an_entry(&meter->steps, meter->most_training))
-            output_span(place, &meter->steps, &meter->most_training);
+        meter->training = (struct interval_entry){0};
+        if (is_worth_an_entry(&meter->steps, meter->peak_training))
+            output_interval(place, &meter->steps, &meter->peak_training);
     }
-    step_began = watch.now;
+    step_began = recorder.now;
     output_phase(true);
 }
 
-void spans_end(void)
+void step_stats_end(void)
 {
     for (unsigned place = 0; place < PLACE_COUNT; place++)
         if (meters[place].steps.count)
-            output_span(place, &meters[place].steps, &meters[place].most_training);
+            output_interval(place, &meters[place].steps, &meters[place].peak_training);
     if (phase_of_job() == PHASE_VALIDATION)
         end_validation(true);
 }

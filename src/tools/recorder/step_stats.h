@@ -3,11 +3,11 @@
 
 #include "tools/recorder/state.h"
 
-void spans_note_level(unsigned place);
-void spans_note_block(const struct block *block, bool has_come);
+void step_stats_note_level(unsigned place);
+void step_stats_note_block(const struct block *block, bool has_come);
 
 /* The lead has just left `before`, or ended a step. */
-void spans_note_phase(enum phase before);
-void spans_note_step(void);
+void step_stats_note_phase(enum phase before);
+void step_stats_note_step(void);
 
-void spans_end(void);
+void step_stats_end(void);

@@ -17,11 +17,11 @@ static struct {
     bool read, mentioned;
 } origins[MAX_ORIGINS];
 
-struct origin_traits naming_traits(uint16_t origin)
+struct origin_traits symbolize_traits(uint16_t origin)
 {
     if (!origins[origin].read) {
         struct origin_facts facts;
-        journal_read_origin(&job->journal, origin, &facts);
+        event_ring_read_origin(&job->event_ring, origin, &facts);
         origins[origin].traits =
             (struct origin_traits){facts.phase, facts.flags, *facts.texts[ORIGIN_CLASS] != 0};
         origins[origin].read = true;
@@ -62,7 +62,7 @@ static const char *shorten(const char *path)
     return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : path;
 }
 
-uint16_t naming_mention(uint16_t origin)
+uint16_t symbolize_mention(uint16_t origin)
 {
     if (origins[origin].mentioned || origin == ORIGIN_UNKNOWN)
         return origin;
@@ -70,8 +70,8 @@ uint16_t naming_mention(uint16_t origin)
 
     struct origin_facts facts;
     char source[LONGEST_SOURCE] = "";
-    char symbol[LONGEST_ORIGIN_TEXT] = "";
-    journal_read_origin(&job->journal, origin, &facts);
+    char symbol[MAX_ORIGIN_TEXT] = "";
+    event_ring_read_origin(&job->event_ring, origin, &facts);
     const char *file = facts.texts[ORIGIN_FILE];
     const char *library = facts.texts[ORIGIN_LIBRARY];
     if (*file)

@@ -8,7 +8,7 @@ struct origin_traits {
     bool in_module;
 };
 
-struct origin_traits naming_traits(uint16_t origin);
+struct origin_traits symbolize_traits(uint16_t origin);
 
 /* Returns `origin`, having put out its ENTRY_ORIGIN if this is its first mention. */
-uint16_t naming_mention(uint16_t origin);
+uint16_t symbolize_mention(uint16_t origin);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SYMBOLS_AT_ONCE = 2048, MOST_SYMBOLS = 1 << 23 };
+enum { SYMBOLS_AT_ONCE = 2048, MAX_SYMBOLS = 1 << 23 };
 
 static uint64_t load_address(const struct elf *elf)
 {
@@ -31,7 +31,7 @@ static bool search(const struct elf *elf, const char *table_name, uint64_t addre
     if (!elf_find_section(elf, table_name, &table) ||
         !elf_read_section(elf, table.sh_link, &strings))
         return false;
-    uint64_t total = min_u64(table.sh_size / sizeof *symbols, MOST_SYMBOLS);
+    uint64_t total = min_u64(table.sh_size / sizeof *symbols, MAX_SYMBOLS);
     for (uint64_t first = 0; first < total; first += SYMBOLS_AT_ONCE) {
         size_t count = min_u64(total - first, SYMBOLS_AT_ONCE);
         if (!elf_read(elf, table.sh_offset + first * sizeof *symbols, symbols,

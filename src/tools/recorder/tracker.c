@@ -9,26 +9,26 @@
 
 enum { ANY_PLACE = PLACE_COUNT };
 
-struct watch watch;
+struct recorder recorder;
 
 static uint16_t number_of(const struct process *process)
 {
-    return (uint16_t)(process - watch.processes);
+    return (uint16_t)(process - recorder.processes);
 }
 
 static struct process *find_process(int pid)
 {
-    static struct process *last = watch.processes;
+    static struct process *last = recorder.processes;
     if (last->pid == pid)
         return last;
     EACH_PROCESS (process) {
         if (process->pid == pid)
             return last = process;
     }
-    for (last = watch.processes; last->pid; last++)
+    for (last = recorder.processes; last->pid; last++)
         if (number_of(last) == MAX_ACCOUNTS - 1)
             return NULL;
-    watch.process_count = (unsigned)max_u64(watch.process_count, number_of(last) + 1U);
+    recorder.process_count = (unsigned)max_u64(recorder.process_count, number_of(last) + 1U);
     *last = (struct process){.pid = pid};
     return last;
 }
@@ -40,11 +40,11 @@ void tracker_update_level(struct process *process, unsigned place)
     uint64_t level = place == PLACE_RAM
                          ? max_u64(process->paged + process->unpageable, share->tracked)
                          : share->tracked + share->small;
-    watch.places[place].level += level - share->level;
+    recorder.places[place].level += level - share->level;
     share->level = level;
     share->highest = max_u64(share->highest, level);
     peaks_note_level(place);
-    spans_note_level(place);
+    step_stats_note_level(place);
 }
 
 static void count_block(struct process *process, const struct block *block, bool has_come)
@@ -53,9 +53,9 @@ static void count_block(struct process *process, const struct block *block, bool
     process->blocks += has_come ? 1 : -(uint64_t)1;
     process->paged += block->paged ? change : 0;
     process->in[block->place].tracked += change;
-    watch.places[block->place].tracked += change;
-    watch.places[block->place].aside += block->aside ? change : 0;
-    spans_note_block(block, has_come);
+    recorder.places[block->place].tracked += change;
+    recorder.places[block->place].outside_cache += block->outside_cache ? change : 0;
+    step_stats_note_block(block, has_come);
     tracker_update_level(process, block->place);
 }
 
@@ -64,7 +64,7 @@ static void remove_block(struct process *process, struct block *block, bool was_
     struct block gone = *block;
     blocks_remove(block);
     peaks_note_departure(&gone, was_freed);
-    tallies_note_departure(&gone);
+    origin_stats_note_departure(&gone);
     count_block(process, &gone, false);
 }
 
@@ -79,30 +79,30 @@ static void remove_blocks(struct process *process, unsigned place)
     }
 }
 
-static void add_block(struct process *process, const struct journal_event *event)
+static void add_block(struct process *process, const struct ring_event *event)
 {
     struct block *stale = blocks_find(number_of(process), event->address);
     /* A cache's own memory is counted as the tensors in it. */
-    if (!event->value || (event->type == JOURNAL_ALLOCATED && process->in[event->place].cached))
+    if (!event->value || (event->type == EVENT_ALLOCATED && process->in[event->place].cached))
         return;
     if (stale)
         remove_block(process, stale, true);
     struct block block = {
         .address = event->address,
         .bytes = event->value,
-        .serial = ++watch.serial,
+        .serial = ++recorder.serial,
         .born = ++process->allocations,
-        .stretch = process->stretch,
+        .phase_serial = process->phase_serial,
         .process = number_of(process),
         .origin = event->origin,
         .place = event->place,
-        .paged = event->type == JOURNAL_PAGED,
+        .paged = event->type == EVENT_PAGED,
     };
     if (!blocks_add(&block)) {
-        watch.totals.lost_events++;
+        recorder.totals.lost_events++;
         return;
     }
-    tallies_note_allocation(&block);
+    origin_stats_note_allocation(&block);
     peaks_note_allocation(&block);
     count_block(process, &block, true);
     process->last_origin = block.origin;
@@ -114,7 +114,7 @@ static void set_cache(struct process *process, unsigned place, uint64_t reserved
     struct share *share = &process->in[place];
     if (!share->cached)
         remove_blocks(process, place);
-    watch.places[place].reserved += reserved - share->reserved;
+    recorder.places[place].reserved += reserved - share->reserved;
     share->cached = true;
     share->reserved = reserved;
     share->small = small;
@@ -126,30 +126,30 @@ static void set_phase(struct process *process, enum phase phase)
     enum phase before = process->phase;
     process->uses_torch = true;
     process->phase = phase;
-    process->stretch += phase != before;
+    process->phase_serial += phase != before;
     process->backward_passes += before == PHASE_BACKWARD;
     /* One that trains goes before one that only runs a model. */
-    if ((!watch.lead && phase != PHASE_OTHER) ||
-        (watch.lead && phase == PHASE_BACKWARD && !watch.lead->backward_passes &&
-         watch.lead->phase != PHASE_BACKWARD))
-        watch.lead = process;
-    if (process == watch.lead) {
-        spans_note_phase(before);
+    if ((!recorder.lead && phase != PHASE_OTHER) ||
+        (recorder.lead && phase == PHASE_BACKWARD && !recorder.lead->backward_passes &&
+         recorder.lead->phase != PHASE_BACKWARD))
+        recorder.lead = process;
+    if (process == recorder.lead) {
+        step_stats_note_phase(before);
         peaks_note_hindsight();
     }
 }
 
 static void end_step(struct process *process)
 {
-    watch.lead = watch.lead ? watch.lead : process;
+    recorder.lead = recorder.lead ? recorder.lead : process;
     set_phase(process, PHASE_OTHER);
     process->steps++;
-    if (process != watch.lead)
+    if (process != recorder.lead)
         return;
-    watch.totals.steps++;
-    spans_note_step();
+    recorder.totals.steps++;
+    step_stats_note_step();
     if ((process->steps & (process->steps - 1)) == 0)
-        tallies_survey();
+        origin_stats_classify();
 }
 
 void tracker_forget_blocks(struct process *process)
@@ -159,10 +159,10 @@ void tracker_forget_blocks(struct process *process)
 
 void tracker_end_process(struct process *process)
 {
-    if (process == watch.lead) {
-        spans_end();
-        watch.lead = NULL;
-        output((struct entry){ENTRY_PHASE, .phase = {PHASE_OTHER, watch.totals.steps}});
+    if (process == recorder.lead) {
+        step_stats_end();
+        recorder.lead = NULL;
+        output((struct entry){ENTRY_PHASE, .phase = {PHASE_OTHER, recorder.totals.steps}});
     }
     process->unpageable = 0;
     tracker_update_level(process, PLACE_RAM);
@@ -174,7 +174,7 @@ void tracker_end_process(struct process *process)
 }
 
 /* It is still the same tensor, made where and when it was. */
-static void move_block(struct process *process, const struct journal_event *event)
+static void move_block(struct process *process, const struct ring_event *event)
 {
     struct block *stale = blocks_find(number_of(process), event->value);
     if (stale)
@@ -183,74 +183,74 @@ static void move_block(struct process *process, const struct journal_event *even
     if (!found)
         return;
     struct block block = *found;
-    uint64_t *aside = &watch.places[block.place].aside;
+    uint64_t *outside_cache = &recorder.places[block.place].outside_cache;
     blocks_remove(found);
-    *aside -= block.aside ? block.bytes : 0;
+    *outside_cache -= block.outside_cache ? block.bytes : 0;
     block.address = event->value;
-    block.aside = event->type == JOURNAL_RELOCATED || event->value % 2;
-    *aside += block.aside ? block.bytes : 0;
+    block.outside_cache = event->type == EVENT_RELOCATED || event->value % 2;
+    *outside_cache += block.outside_cache ? block.bytes : 0;
     CHECK(blocks_add(&block));
     peaks_note_level(block.place);
 }
 
-static void take_block_event(struct process *process, const struct journal_event *event)
+static void take_block_event(struct process *process, const struct ring_event *event)
 {
     struct block *block = blocks_find(number_of(process), event->address);
     if (!block)
         return;
-    if (event->type == JOURNAL_TAGGED) {
+    if (event->type == EVENT_TAGGED) {
         block->tag = (uint8_t)(event->value % HOLDING_KINDS);
         if (block->tag == HOLDING_WEIGHTS)
             kinds_note_weight(block->bytes);
     } else {
-        process->resizing = event->type == JOURNAL_RESIZING ? block->bytes : 0;
+        process->resizing = event->type == EVENT_RESIZING ? block->bytes : 0;
         remove_block(process, block, true);
     }
 }
 
-void tracker_take(const struct journal_event *event)
+void tracker_take(const struct ring_event *event)
 {
     bool is_sound = event->pid > 0 && event->place < PLACE_COUNT && event->origin < MAX_ORIGINS;
     struct process *process = is_sound ? find_process(event->pid) : NULL;
     if (!process)
         return;
-    switch ((enum journal_type)event->type) {
-    case JOURNAL_PAGED:
-    case JOURNAL_ALLOCATED:
-    case JOURNAL_TENSOR:
+    switch ((enum ring_event_type)event->type) {
+    case EVENT_PAGED:
+    case EVENT_ALLOCATED:
+    case EVENT_TENSOR:
         add_block(process, event);
         break;
-    case JOURNAL_FREED:
-    case JOURNAL_RESIZING:
-    case JOURNAL_TAGGED:
+    case EVENT_FREED:
+    case EVENT_RESIZING:
+    case EVENT_TAGGED:
         take_block_event(process, event);
         break;
-    case JOURNAL_MOVED:
-    case JOURNAL_RELOCATED:
+    case EVENT_MOVED:
+    case EVENT_RELOCATED:
         move_block(process, event);
         break;
-    case JOURNAL_CACHE:
+    case EVENT_CACHE:
         set_cache(process, event->place, event->address, event->value);
         break;
-    case JOURNAL_DEVICE:
+    case EVENT_DEVICE:
         output(
             (struct entry){ENTRY_DEVICE, .device = {event->place, event->address, event->value}});
         break;
-    case JOURNAL_PHASE:
+    case EVENT_PHASE:
         set_phase(process, (enum phase)(event->value % PHASE_TRAINING));
         break;
-    case JOURNAL_STEP:
+    case EVENT_STEP:
         end_step(process);
         break;
-    case JOURNAL_JOINED: /* or has become another program */
+    case EVENT_JOINED: /* or has become another program */
         tracker_end_process(process);
         *process = (struct process){.pid = event->pid, .inherited = event->value};
         break;
-    case JOURNAL_EXITING:
+    case EVENT_EXITING:
         if (process->phase != PHASE_OTHER)
             set_phase(process, PHASE_OTHER);
         process->exiting = true;
-        watch.totals.work_ended = watch.now;
+        recorder.totals.work_ended = recorder.now;
         break;
     }
 }

@@ -3,7 +3,7 @@
 
 #include "tools/recorder/state.h"
 
-void tracker_take(const struct journal_event *event);
+void tracker_take(const struct ring_event *event);
 
 /* Its blocks are no longer known: it has ended, or events have been lost. */
 void tracker_forget_blocks(struct process *process);

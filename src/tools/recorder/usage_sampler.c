@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define LEAST_INTERVAL (MICROSECONDS_A_SECOND / 25)
+#define MIN_INTERVAL (MICROSECONDS_A_SECOND / 25)
 
 enum { LEVELS = offsetof(struct sample_entry, written) / sizeof(uint64_t) };
 
@@ -17,7 +17,7 @@ static struct entry sample = {.type = ENTRY_SAMPLE};
 static const struct account *account_of(const struct process *process)
 {
     static uint16_t guesses[MAX_ACCOUNTS];
-    uint16_t *guess = &guesses[process - watch.processes];
+    uint16_t *guess = &guesses[process - recorder.processes];
     for (unsigned tried = 0; tried < job->ledger.length; tried++) {
         if (job->ledger.accounts[*guess].pid == process->pid)
             return &job->ledger.accounts[*guess];
@@ -28,33 +28,33 @@ static const struct account *account_of(const struct process *process)
 
 static uint64_t held_in_ram(const struct account *account)
 {
-    return minus(account->resident, account->discount);
+    return sub_sat(account->resident, account->discount);
 }
 
 static uint64_t only_on_disk(const struct process *process, const struct account *account)
 {
-    return min_u64(minus(process->paged, account->pageable + account->promised), account->disk);
+    return min_u64(sub_sat(process->paged, account->pageable + account->committed), account->disk);
 }
 
 /* A block counts as resident from when it is promised, or only later; so there are two bounds. */
 static void measure_unpageable(struct process *process, const struct account *account)
 {
-    uint64_t resident = minus(held_in_ram(account), account->on_device[HOST_SLOT]);
+    uint64_t resident = sub_sat(held_in_ram(account), account->on_device[HOST_SLOT]);
     uint64_t frames = account->pageable;
     uint64_t unpublished = account->disk ? 0 : process->paged;
-    uint64_t least = minus(resident, max_u64(frames + account->promised, unpublished));
-    uint64_t found = clamp_u64(process->unpageable, least, minus(resident, frames));
+    uint64_t least = sub_sat(resident, max_u64(frames + account->committed, unpublished));
+    uint64_t found = clamp_u64(process->unpageable, least, sub_sat(resident, frames));
     found = max_u64(found, process->copied);
     /* Exiting pages in much code that the work never needed. */
     process->unpageable = process->exiting ? min_u64(process->unpageable, found) : found;
     tracker_update_level(process, PLACE_RAM);
 }
 
-void sampler_measure(void)
+void usage_sampler_measure(void)
 {
     struct entry now = {0};
     uint64_t code_dropped = 0;
-    neighbours_measure();
+    loader_workers_measure();
     EACH_PROCESS (process) {
         const struct account *account = account_of(process);
         if (!account) {
@@ -63,8 +63,8 @@ void sampler_measure(void)
         }
         measure_unpageable(process, account);
         if (!process->exiting)
-            process->most_code = max_u64(process->most_code, account->code);
-        code_dropped = max_u64(code_dropped, minus(process->most_code, account->code));
+            process->peak_code = max_u64(process->peak_code, account->code);
+        code_dropped = max_u64(code_dropped, sub_sat(process->peak_code, account->code));
         now.sample.ram += held_in_ram(account);
         now.sample.disk += only_on_disk(process, account);
         now.sample.overflow += account->on_device[HOST_SLOT];
@@ -72,13 +72,13 @@ void sampler_measure(void)
             now.sample.gpu += account->on_device[slot];
     }
     for (unsigned place = PLACE_FIRST_GPU; place < PLACE_COUNT; place++) {
-        now.sample.gpu_live += watch.places[place].level;
-        now.sample.gpu_reserved += watch.places[place].reserved;
+        now.sample.gpu_live += recorder.places[place].level;
+        now.sample.gpu_reserved += recorder.places[place].reserved;
     }
-    now.sample.shm = neighbours_shm_bytes();
+    now.sample.shm = loader_workers_shm_bytes();
     for (size_t i = 0; i < LEVELS; i++)
         sample.numbers[i] = max_u64(sample.numbers[i], now.numbers[i]);
-    watch.totals.code_dropped = max_u64(watch.totals.code_dropped, code_dropped);
+    recorder.totals.code_dropped = max_u64(recorder.totals.code_dropped, code_dropped);
 }
 
 /* Empty unless it has changed. */
@@ -113,26 +113,26 @@ static void output_usage(struct process *process, const struct account *account)
             entry.usage.reserved = share->reserved;
         }
         if (entry.usage.needed || entry.usage.held)
-            output_rationed(RATION_SAMPLES, entry);
+            output_under_quota(QUOTA_SAMPLES, entry);
         share->highest = share->level;
     }
 }
 
-void sampler_output(bool is_last)
+void usage_sampler_output(bool is_last)
 {
     static uint64_t written_at, highest[LEVELS];
     bool is_news = false;
     for (size_t i = 0; i < LEVELS; i++)
         is_news |= has_risen(sample.numbers[i], highest[i] + MIB);
     if (!is_last &&
-        (watch.now - written_at < LEAST_INTERVAL || !(is_news || output_has_room(RATION_SAMPLES))))
+        (recorder.now - written_at < MIN_INTERVAL || !(is_news || output_has_room(QUOTA_SAMPLES))))
         return;
-    written_at = watch.now;
-    sample.sample.written = record_total(TOTAL_WRITTEN);
-    sample.sample.read = record_total(TOTAL_READ);
-    sample.sample.waited = record_total(TOTAL_WAITED) / (SECOND / MICROSECONDS_A_SECOND);
-    sample.sample.offloaded = record_total(TOTAL_OFFLOADED);
-    output_rationed(RATION_SAMPLES, sample);
+    written_at = recorder.now;
+    sample.sample.written = stats_total(TOTAL_WRITTEN);
+    sample.sample.read = stats_total(TOTAL_READ);
+    sample.sample.waited = stats_total(TOTAL_WAITED) / (SECOND / MICROSECONDS_A_SECOND);
+    sample.sample.offloaded = stats_total(TOTAL_OFFLOADED);
+    output_under_quota(QUOTA_SAMPLES, sample);
     for (size_t i = 0; i < LEVELS; i++) {
         highest[i] = max_u64(highest[i], sample.numbers[i]);
         sample.numbers[i] = 0;

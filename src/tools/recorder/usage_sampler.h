@@ -4,6 +4,6 @@
 #include <stdbool.h>
 
 /* Also ends the processes whose accounts have been closed. */
-void sampler_measure(void);
+void usage_sampler_measure(void);
 
-void sampler_output(bool is_last);
+void usage_sampler_output(bool is_last);

@@ -35,7 +35,7 @@ static uint64_t gather(const struct profile *profile, const struct memory *memor
 {
     struct sum {
         uint64_t key, bytes, origin;
-    } sums[MOST_HOLDINGS];
+    } sums[MAX_HOLDINGS];
     size_t count = 0;
     uint64_t total = 0;
     for (size_t i = 0; i < memory->peak.holdings; i++) {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_PROCESSES = 64, MOST_ALLOCATIONS = 20 };
+enum { MAX_PROCESSES = 64, MAX_ALLOCATIONS = 20 };
 
 static json_t *number(uint64_t value)
 {
@@ -114,7 +114,7 @@ static json_t *processes_json(const struct profile *profile)
                           json_pack("{s:o, s:s, s:o, s:o}", "pid", number(each->pid), "name",
                                     each->name, "peak_bytes", number(each->ram), "peak_gpu_bytes",
                                     number(each->gpu)),
-                          "peak_bytes", MOST_PROCESSES);
+                          "peak_bytes", MAX_PROCESSES);
     return list;
 }
 
@@ -131,7 +131,7 @@ static json_t *allocations_json(const struct profile *profile)
                                     profile->memories[origin->largest.place]->name, "step",
                                     step_json(origin->phase, origin->largest.steps), "origin",
                                     origin_json(profile, i)),
-                          "bytes", MOST_ALLOCATIONS);
+                          "bytes", MAX_ALLOCATIONS);
     }
     return list;
 }

@@ -32,14 +32,20 @@ class Forced:
             yield self
 
     def flush(self):
-        for lane in self.offload.active_lanes():
-            lane.relieve()
+        for offloader in self.offload.active_offloaders():
+            offloader.relieve()
 
     def total(self, figure):
-        return sum(getattr(lane.figures(), figure) for lane in self.offload.active_lanes())
+        return sum(
+            getattr(offloader.figures(), figure) for offloader in self.offload.active_offloaders()
+        )
 
     def stashes(self):
-        return [ref() for lane in self.offload.active_lanes() for ref in lane.by_item.values()]
+        return [
+            ref()
+            for offloader in self.offload.active_offloaders()
+            for ref in offloader.by_item.values()
+        ]
 
     def check(self, function):
         """`function(flush)` gives the same bits with and without. Returns the bytes fetched."""

@@ -26,7 +26,7 @@ static const struct card {
 
 enum part { KERNELS, FROM_HOST, TO_HOST, PARTS };
 
-static double free_at[MOST_DEVICES][PARTS];
+static double free_at[MAX_SIMULATED_DEVICES][PARTS];
 static const struct card *chosen;
 static bool was_named;
 

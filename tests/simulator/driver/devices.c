@@ -48,10 +48,10 @@ void leave(const CUresult *unused)
     pthread_mutex_unlock(&lock);
 }
 
-static int read_list(const char *text, uint64_t values[MOST_DEVICES])
+static int read_list(const char *text, uint64_t values[MAX_SIMULATED_DEVICES])
 {
     int count = 0;
-    for (char *end; *text && count < MOST_DEVICES; text = *end ? end + 1 : end)
+    for (char *end; *text && count < MAX_SIMULATED_DEVICES; text = *end ? end + 1 : end)
         values[count++] = strtoull(text, &end, 10);
     return count;
 }
@@ -68,8 +68,8 @@ CUresult cuInit(unsigned flags)
         sim_on_init();
     const char *sizes_text = getenv("SIM_DEVICES");
     const char *visible_text = getenv("CUDA_VISIBLE_DEVICES");
-    uint64_t sizes[MOST_DEVICES] = {0};
-    uint64_t visible[MOST_DEVICES];
+    uint64_t sizes[MAX_SIMULATED_DEVICES] = {0};
+    uint64_t visible[MAX_SIMULATED_DEVICES];
     int physical_count = read_list(sizes_text ? sizes_text : "256", sizes);
     int count = read_list(visible_text ? visible_text : "0,1,2,3,4,5,6,7", visible);
     for (int i = 0; i < count && visible[i] < (uint64_t)physical_count; i++)

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_STEPS = 64, MOST_SLOTS = 64, MOST_PARAMETERS = 8, NAME_BYTES = 32 };
+enum { MAX_STEPS = 64, MAX_SLOTS = 64, MAX_PARAMETERS = 8, NAME_BYTES = 32 };
 
 /* Registers, parameters and constants all have a slot. These come first, then the parameters. */
 enum { SLOT_THREAD, SLOT_BLOCK, SLOT_BLOCK_SIZE, FIRST_PARAMETER };
@@ -33,12 +33,12 @@ static const struct instruction {
 
 struct CUfunc_st {
     char name[NAME_BYTES];
-    char slot_names[MOST_SLOTS][NAME_BYTES];
+    char slot_names[MAX_SLOTS][NAME_BYTES];
     int slot_count, parameter_count, step_count;
     struct step {
         const struct instruction *instruction;
         int slots[4];
-    } steps[MOST_STEPS];
+    } steps[MAX_STEPS];
 };
 
 struct CUmod_st {
@@ -48,7 +48,7 @@ struct CUmod_st {
 struct launch {
     CUfunction kernel;
     unsigned blocks;
-    uint64_t slots[MOST_SLOTS];
+    uint64_t slots[MAX_SLOTS];
 };
 
 static int slot_for(CUfunction kernel, const char *name)
@@ -56,7 +56,7 @@ static int slot_for(CUfunction kernel, const char *name)
     for (int slot = 0; slot < kernel->slot_count; slot++)
         if (strcmp(kernel->slot_names[slot], name) == 0)
             return slot;
-    CHECK(kernel->slot_count < MOST_SLOTS);
+    CHECK(kernel->slot_count < MAX_SLOTS);
     (void)snprintf(kernel->slot_names[kernel->slot_count], NAME_BYTES, "%s", name);
     return kernel->slot_count++;
 }
@@ -77,14 +77,14 @@ static bool parse_head(CUfunction kernel, char *head)
         else if (word && strcmp(word, ".u64") == 0 && (word = next_word(&head)))
             kernel->parameter_count = slot_for(kernel, word) + 1 - FIRST_PARAMETER;
     }
-    return *kernel->name && kernel->parameter_count <= MOST_PARAMETERS;
+    return *kernel->name && kernel->parameter_count <= MAX_PARAMETERS;
 }
 
 static bool parse_statement(CUfunction kernel, char *statement)
 {
     const char *word = next_word(&statement);
     REQUIRE(word && strcmp(word, ".reg") != 0, true);
-    REQUIRE(kernel->step_count < MOST_STEPS, false);
+    REQUIRE(kernel->step_count < MAX_STEPS, false);
     struct step *step = &kernel->steps[kernel->step_count++];
     for (size_t i = 0; i < COUNT_OF(instructions); i++)
         if (strcmp(word, instructions[i].name) == 0)

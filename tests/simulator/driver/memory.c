@@ -361,7 +361,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes)
 {
     ENTER();
     REQUIRE(pool, CUDA_ERROR_INVALID_VALUE);
-    uint64_t released = minus(pool->reserved, max_u64(pool->used, bytes));
+    uint64_t released = sub_sat(pool->reserved, max_u64(pool->used, bytes));
     pool->reserved -= released;
     *use_at(pool->location) -= released;
     return CUDA_SUCCESS;

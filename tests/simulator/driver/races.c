@@ -18,7 +18,7 @@ struct access {
 static struct history {
     struct access *accesses;
     size_t count, room;
-} histories[MOST_BUSY_STREAMS];
+} histories[MAX_BUSY_STREAMS];
 
 static size_t history_count;
 static bool checking;
@@ -62,7 +62,7 @@ bool races_note(CUstream stream, CUdeviceptr address, uint64_t bytes, bool write
 {
     if (!checking)
         return false;
-    CHECK(stream->history || history_count < MOST_BUSY_STREAMS);
+    CHECK(stream->history || history_count < MAX_BUSY_STREAMS);
     struct history *history = stream->history = stream->history ?: &histories[history_count++];
     struct access access = {address, address + bytes, ++stream->end.seen[history - histories],
                             writes};

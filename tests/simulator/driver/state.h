@@ -6,15 +6,15 @@
 
 #define GRANULE (2 * MIB)
 
-enum { MOST_DEVICES = 8, MOST_BUSY_STREAMS = 160, ON_HOST = -1 };
+enum { MAX_SIMULATED_DEVICES = 8, MAX_BUSY_STREAMS = 160, ON_HOST = -1 };
 
 /* What a race leaves in memory: as floats, it is not a number. */
 enum { RUBBISH = 0xff };
 
 /* Where a stream, an event or the host stands. All the host's threads count as one. */
 struct point {
-    double seconds;                   /* by the clock */
-    uint32_t seen[MOST_BUSY_STREAMS]; /* a vector clock: each stream's accesses that precede it */
+    double seconds;                  /* by the clock */
+    uint32_t seen[MAX_BUSY_STREAMS]; /* a vector clock: each stream's accesses that precede it */
 };
 
 /* Makes `point` no earlier than `other`. */
@@ -44,7 +44,7 @@ struct CUctx_st {
 extern struct simulator {
     bool initialised;
     int device_count;
-    struct device devices[MOST_DEVICES];
+    struct device devices[MAX_SIMULATED_DEVICES];
     uint64_t pinned, newly_pinned, host_traffic, copied, host_to_host, objects;
     int captures;
     struct point host;

@@ -17,7 +17,7 @@ struct CUevent_st {
 };
 
 /* A job that spins on an event gets its answer in the end. */
-enum { MOST_QUERIES = 1000 };
+enum { MAX_QUERIES = 1000 };
 
 static CUstream streams;
 static uint64_t seed;
@@ -26,7 +26,7 @@ static _Thread_local CUstreamCaptureMode capture_mode;
 void point_follow(struct point *point, const struct point *other)
 {
     point->seconds = point->seconds > other->seconds ? point->seconds : other->seconds;
-    for (size_t i = 0; i < MOST_BUSY_STREAMS; i++)
+    for (size_t i = 0; i < MAX_BUSY_STREAMS; i++)
         point->seen[i] = point->seen[i] > other->seen[i] ? point->seen[i] : other->seen[i];
 }
 
@@ -50,7 +50,7 @@ static CUstream new_stream(bool blocking)
 
 CUstream stream_find(CUstream stream)
 {
-    static _Thread_local CUstream own[MOST_DEVICES];
+    static _Thread_local CUstream own[MAX_SIMULATED_DEVICES];
     if (stream == NULL || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD) {
         REQUIRE(current(), NULL);
         CUstream *special =
@@ -390,7 +390,7 @@ CUresult cuEventQuery(CUevent event)
     CHECK(event->context->alive);
     REQUIRE(!capture_forbids(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     REQUIRE(event->stream, event->context->error);
-    return query(event->stream, event->position, &event->point, ++event->queries > MOST_QUERIES);
+    return query(event->stream, event->position, &event->point, ++event->queries > MAX_QUERIES);
 }
 
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent from, CUevent to)

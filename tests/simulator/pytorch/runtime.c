@@ -19,12 +19,12 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 // NOLINTBEGIN(misc-unused-parameters)
 
-enum { DRIVER_VERSION = 13000, MOST_DEVICES = 8 };
+enum { DRIVER_VERSION = 13000, MAX_SIMULATED_DEVICES = 8 };
 
 static CUresult (*resolve)(const char *, void **, int, cuuint64_t,
                            CUdriverProcAddressQueryResult *);
 static CUresult started = CUDA_ERROR_NO_DEVICE;
-static CUcontext primaries[MOST_DEVICES];
+static CUcontext primaries[MAX_SIMULATED_DEVICES];
 static _Thread_local cudaError_t last_error;
 
 static void *find(const char *name)
@@ -80,7 +80,7 @@ static CUresult start(void)
 cudaError_t cudaSetDevice(int device)
 {
     TRY(start());
-    TRY(device < 0 || device >= MOST_DEVICES ? cudaErrorInvalidDevice : cudaSuccess);
+    TRY(device < 0 || device >= MAX_SIMULATED_DEVICES ? cudaErrorInvalidDevice : cudaSuccess);
     if (!primaries[device])
         TRY(CU(cuDevicePrimaryCtxRetain, &primaries[device], device));
     TRY(CU(cuCtxSetCurrent, primaries[device]));

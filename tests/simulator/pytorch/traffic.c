@@ -9,14 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_OPERATORS = 4096 };
+enum { MAX_OPERATORS = 4096 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t total_count;
 static struct total {
     const char *name; /* the dispatcher's, which keeps it for good */
     uint64_t calls, bytes, host_bytes;
-} totals[MOST_OPERATORS];
+} totals[MAX_OPERATORS];
 
 int traffic_catch_up(void *stream)
 {
@@ -31,7 +31,7 @@ static void count(const struct operator_call *call)
     while (total < totals + total_count && strcmp(total->name, call->name) != 0)
         total++;
     if (total == totals + total_count) {
-        CHECK(++total_count <= MOST_OPERATORS);
+        CHECK(++total_count <= MAX_OPERATORS);
         *total = (struct total){.name = call->name};
     }
     total->calls++;

@@ -153,13 +153,13 @@ static void shared_memory_stays_shared(void)
     REQUIRE(status_of(child) == 0 && holds(region, 8 * MIB, 1));
 }
 
-enum { MODEL_REGIONS = 10, MOST_PAGES = 4000 };
+enum { MODEL_REGIONS = 10, MAX_PAGES = 4000 };
 
 /* One number for each page says what it holds; 0 stands for zeros. */
 struct model {
     char *start;
     size_t pages;
-    uint64_t seeds[MOST_PAGES];
+    uint64_t seeds[MAX_PAGES];
 };
 
 static void write_pages(struct model *model, size_t from, size_t to, uint64_t *seed)
@@ -172,7 +172,7 @@ static void change(struct model *model, uint64_t *seed)
 {
     size_t from = random_below(seed, model->pages);
     size_t count = 1 + random_below(seed, model->pages - from);
-    size_t pages = 1 + random_below(seed, MOST_PAGES);
+    size_t pages = 1 + random_below(seed, MAX_PAGES);
     uint64_t action = random_below(seed, 5);
     if (action == 0) {
         REQUIRE(madvise(model->start + from * PAGE, count * PAGE, MADV_DONTNEED) == 0);
@@ -180,11 +180,11 @@ static void change(struct model *model, uint64_t *seed)
     } else if (action == 1) {
         model->start = mremap(model->start, model->pages * PAGE, pages * PAGE, MREMAP_MAYMOVE);
         REQUIRE(model->start != MAP_FAILED);
-        memset(model->seeds + pages, 0, (MOST_PAGES - pages) * sizeof *model->seeds);
+        memset(model->seeds + pages, 0, (MAX_PAGES - pages) * sizeof *model->seeds);
         model->pages = pages;
     } else if (action == 2) {
         REQUIRE(munmap(model->start + from * PAGE, (model->pages - from) * PAGE) == 0);
-        memset(model->seeds + from, 0, (MOST_PAGES - from) * sizeof *model->seeds);
+        memset(model->seeds + from, 0, (MAX_PAGES - from) * sizeof *model->seeds);
         model->pages = from % 2 ? from : 0;
         REQUIRE(model->pages || !from || munmap(model->start, from * PAGE) == 0);
     } else {
@@ -199,7 +199,7 @@ static void random_calls_agree_with_a_model(void)
     for (int step = 0; step < 150; step++) {
         struct model *model = &models[random_below(&seed, MODEL_REGIONS)];
         if (!model->pages) {
-            model->pages = MOST_PAGES - random_below(&seed, 1000);
+            model->pages = MAX_PAGES - random_below(&seed, 1000);
             model->start = mmap(NULL, model->pages * PAGE, READ_WRITE, PRIVATE, -1, 0);
             write_pages(model, 0, model->pages, &seed);
         }

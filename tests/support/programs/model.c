@@ -12,7 +12,7 @@
 
 enum { THREADS = 4, BLOCKS = 5, STEPS = 70 };
 
-#define MOST_BYTES (14 * MIB)
+#define MAX_BYTES (14 * MIB)
 
 struct worker {
     uint64_t seed;
@@ -26,7 +26,7 @@ struct worker {
 
 static size_t random_size(struct worker *worker)
 {
-    static const size_t scales[] = {100 * KIB, 3 * MIB, MOST_BYTES, MOST_BYTES};
+    static const size_t scales[] = {100 * KIB, 3 * MIB, MAX_BYTES, MAX_BYTES};
     return 1 + random_below(&worker->seed, scales[random_below(&worker->seed, 4)]);
 }
 
@@ -97,7 +97,7 @@ static void *work(void *argument)
 {
     struct worker *worker = argument;
     for (size_t i = 0; i < BLOCKS; i++) {
-        worker->blocks[i].twin = worker->twins + i * MOST_BYTES;
+        worker->blocks[i].twin = worker->twins + i * MAX_BYTES;
         replace(worker, &worker->blocks[i]);
     }
     for (int step = 0; step < STEPS; step++) {
@@ -139,8 +139,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < THREADS; i++) {
         workers[i].seed = strtoull(argv[1], NULL, 10) * THREADS + i;
         workers[i].fd = temporary_file(0);
-        workers[i].twins = mmap(NULL, BLOCKS * MOST_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                temporary_file(BLOCKS * MOST_BYTES), 0);
+        workers[i].twins = mmap(NULL, BLOCKS * MAX_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                temporary_file(BLOCKS * MAX_BYTES), 0);
         REQUIRE(workers[i].twins != MAP_FAILED);
         REQUIRE(pthread_create(&threads[i], NULL, work, &workers[i]) == 0);
     }

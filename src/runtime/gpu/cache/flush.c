@@ -26,8 +26,8 @@ enum {
     STALE_PERIODS = 8, /* that a segment has been idle for, before it is worth a flush of its own */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `settlings` */
-static struct settling settlings[MAX_ORDINALS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `policies` */
+static struct flush_policy policies[MAX_ORDINALS];
 static _Atomic uint64_t period_ended_at; /* 0 until the adapter has seen one end */
 
 static _Atomic uint64_t periods;
@@ -42,51 +42,51 @@ static uint64_t capacity_of(struct device *device)
     return device_capacity(device, segments_figures(device).on_device);
 }
 
-bool caches_allow_refusal(const struct device *device)
+bool flush_allows_refusal(const struct device *device)
 {
     static uint64_t refused_at[MAX_ORDINALS];
-    struct settling *settling = &settlings[device->ordinal];
+    struct flush_policy *policy = &policies[device->ordinal];
     uint64_t now = sys_now();
     pthread_mutex_lock(&lock);
     /* Where no period ends, time alone tells a new situation from a cycle. */
     if (now - max_u64(refused_at[device->ordinal], period_ended_at) > LONGEST_PERIOD)
-        settling->refusals = settling->restless = 0;
-    bool allowed = !device->has_overflowed || settling_allows_refusal(settling);
+        policy->refusals = policy->periods_with_refusals = 0;
+    bool allowed = !device->has_overflowed || flush_policy_allows_refusal(policy);
     refused_at[device->ordinal] = allowed ? now : refused_at[device->ordinal];
     pthread_mutex_unlock(&lock);
     return allowed;
 }
 
-void caches_note_refusal(const struct device *device)
+void flush_note_refusal(const struct device *device)
 {
     pthread_mutex_lock(&lock);
     if (device->has_overflowed)
-        settling_note_refusal(&settlings[device->ordinal]);
+        flush_policy_note_refusal(&policies[device->ordinal]);
     pthread_mutex_unlock(&lock);
 }
 
-uint64_t caches_headroom_lacking(struct device *device)
+uint64_t flush_headroom_lacking(struct device *device)
 {
-    uint64_t lacking = device->has_overflowed ? minus(device->headroom, device_free(device)) : 0;
+    uint64_t lacking = device->has_overflowed ? sub_sat(device->headroom, device_free(device)) : 0;
     return lacking > device->headroom / 2 ? lacking : 0;
 }
 
-bool caches_flush_gains_headroom(struct device *device)
+bool flush_gains_headroom(struct device *device)
 {
-    uint64_t lacking = caches_headroom_lacking(device);
+    uint64_t lacking = flush_headroom_lacking(device);
     return lacking && segments_figures(device).idle_on_device >= lacking / 2 &&
            !captures_under_way();
 }
 
 static bool end_period(struct device *device)
 {
-    struct settling *settling = &settlings[device->ordinal];
+    struct flush_policy *policy = &policies[device->ordinal];
     uint64_t peak = segments_take_peak(device, PEAK_FOR_FLUSHING);
     uint64_t capacity = capacity_of(device);
     segments_mark(device);
     pthread_mutex_lock(&lock);
-    bool has_overflowed = settling->has_overflowed;
-    settling_end_period(settling, peak, capacity);
+    bool has_overflowed = policy->has_overflowed;
+    flush_policy_end_period(policy, peak, capacity);
     pthread_mutex_unlock(&lock);
     return has_overflowed;
 }
@@ -100,7 +100,7 @@ static bool take_use(void)
     return was_used;
 }
 
-bool caches_want_flush(enum cache_moment moment)
+bool flush_is_wanted(enum flush_moment moment)
 {
     bool wanted = false;
     bool has_overflowed = false;
@@ -108,15 +108,15 @@ bool caches_want_flush(enum cache_moment moment)
         return false;
     EACH_DEVICE (device) {
         has_overflowed |= moment == BETWEEN_PERIODS && end_period(device);
-        struct settling *settling = &settlings[device->ordinal];
+        struct flush_policy *policy = &policies[device->ordinal];
         bool has_idle = segments_figures(device).idle_in_host > 0;
         pthread_mutex_lock(&lock);
-        bool is_leftover = has_idle && !settling->is_flush_due && settling_is_calm(settling);
-        wanted |= is_leftover || (settling->is_flush_due && has_idle);
-        if (is_leftover || (settling->is_flush_due && moment == BETWEEN_PERIODS))
-            settling_note_flush(settling);
+        bool is_leftover = has_idle && !policy->is_flush_due && flush_policy_is_calm(policy);
+        wanted |= is_leftover || (policy->is_flush_due && has_idle);
+        if (is_leftover || (policy->is_flush_due && moment == BETWEEN_PERIODS))
+            flush_policy_note_flush(policy);
         pthread_mutex_unlock(&lock);
-        wanted |= caches_flush_gains_headroom(device);
+        wanted |= flush_gains_headroom(device);
     }
     if (moment == BETWEEN_PERIODS) {
         period_ended_at = sys_now();
@@ -127,7 +127,7 @@ bool caches_want_flush(enum cache_moment moment)
     return wanted;
 }
 
-bool caches_have_proved_to_fit(void)
+bool flush_job_has_proved_to_fit(void)
 {
     EACH_DEVICE (device)
         if (device->has_overflowed)
@@ -135,7 +135,7 @@ bool caches_have_proved_to_fit(void)
     return periods >= PROVING_PERIODS && job->settings.overflow > 0;
 }
 
-void caches_note_flush(void)
+void flush_note_done(void)
 {
     EACH_DEVICE (device) {
         segments_note_flush(device);
@@ -204,7 +204,7 @@ static void *watch(void *unused)
             python_announce_pressure();
         renew_quiet_spell();
         uint64_t now = sys_now();
-        bool is_worth_a_look = minus(now, host_memory_grown_at()) >= quiet_spell &&
+        bool is_worth_a_look = sub_sat(now, host_memory_grown_at()) >= quiet_spell &&
                                now >= next_look_at &&
                                (may_have_stale_segment() || spares_have_expired());
         if (is_worth_a_look && !atomic_exchange(&posted, true) && !python_post(look))
@@ -228,13 +228,13 @@ static void announce_once(atomic_flag *announced)
     }
 }
 
-void caches_note_nearly_full(void)
+void flush_note_nearly_full(void)
 {
     static atomic_flag announced = ATOMIC_FLAG_INIT;
     announce_once(&announced);
 }
 
-void caches_note_miss(struct device *device, uint64_t bytes, bool has_overflowed)
+void flush_note_miss(struct device *device, uint64_t bytes, bool has_overflowed)
 {
     static atomic_flag announced = ATOMIC_FLAG_INIT;
     device->stranded_at_miss = stranded_bytes(segments_figures(device));
@@ -242,7 +242,7 @@ void caches_note_miss(struct device *device, uint64_t bytes, bool has_overflowed
     if (!has_overflowed)
         return;
     pthread_mutex_lock(&lock);
-    settling_note_overflow(&settlings[device->ordinal]);
+    flush_policy_note_overflow(&policies[device->ordinal]);
     pthread_mutex_unlock(&lock);
     announce_once(&announced);
 }

@@ -3,76 +3,77 @@
 #include "base/sys.h"
 
 enum {
-    MOST_REFUSALS = 4,         /* in a period */
-    MOST_RESTLESS_PERIODS = 2, /* the step that first overflows, and the first with offload */
-    FREE_TRIES = 2,            /* one after each of those */
-    FORGETTING_PERIODS = 8,    /* without a refusal, after which the count starts again */
-    RELAPSE_PERIODS = 32,      /* an overflow this soon after a flush shows that it was no cure */
-    MOST_PATIENCE = 64,
-    BAR_FRACTION = 32, /* by which the peak must fall before another try */
+    MAX_REFUSALS = 4,              /* in a period */
+    MAX_PERIODS_WITH_REFUSALS = 2, /* the step that first overflows, and the first with offload */
+    FREE_TRIES = 2,                /* one after each of those */
+    FORGETTING_PERIODS = 8,        /* without a refusal, after which the count starts again */
+    RELAPSE_PERIODS = 32, /* an overflow this soon after a flush shows that it was no cure */
+    MAX_CALM_NEEDED = 64,
+    FAILED_PEAK_FRACTION = 32, /* by which the peak must fall before another try */
 };
 
-static bool has_been_quiet(const struct settling *settling)
+static bool has_been_quiet(const struct flush_policy *policy)
 {
-    return settling->period - settling->refused_in > FORGETTING_PERIODS;
+    return policy->period - policy->refused_in > FORGETTING_PERIODS;
 }
 
-bool settling_allows_refusal(const struct settling *settling)
+bool flush_policy_allows_refusal(const struct flush_policy *policy)
 {
-    return settling->refusals
-               ? settling->refusals < MOST_REFUSALS
-               : settling->restless < MOST_RESTLESS_PERIODS || has_been_quiet(settling);
+    return policy->refusals ? policy->refusals < MAX_REFUSALS
+                            : policy->periods_with_refusals < MAX_PERIODS_WITH_REFUSALS ||
+                                  has_been_quiet(policy);
 }
 
-void settling_note_refusal(struct settling *settling)
+void flush_policy_note_refusal(struct flush_policy *policy)
 {
-    if (settling->refusals++ == 0)
-        settling->restless = has_been_quiet(settling) ? 1 : settling->restless + 1;
-    settling->refused_in = settling->period;
+    if (policy->refusals++ == 0)
+        policy->periods_with_refusals =
+            has_been_quiet(policy) ? 1 : policy->periods_with_refusals + 1;
+    policy->refused_in = policy->period;
 }
 
-static bool is_relapse(const struct settling *settling)
+static bool is_relapse(const struct flush_policy *policy)
 {
-    return settling->has_flushed && settling->period - settling->flushed_in <= RELAPSE_PERIODS;
+    return policy->has_flushed && policy->period - policy->flushed_in <= RELAPSE_PERIODS;
 }
 
-void settling_note_overflow(struct settling *settling)
+void flush_policy_note_overflow(struct flush_policy *policy)
 {
-    if (!settling->has_overflowed && !is_relapse(settling)) {
-        settling->is_flush_due = true;
-        settling->tries = FREE_TRIES - 1;
-        settling->bar = 0;
-        settling->patience = 1;
+    if (!policy->has_overflowed && !is_relapse(policy)) {
+        policy->is_flush_due = true;
+        policy->tries = FREE_TRIES - 1;
+        policy->failed_peak = 0;
+        policy->calm_needed = 1;
     }
-    settling->has_overflowed = true;
+    policy->has_overflowed = true;
 }
 
-void settling_end_period(struct settling *settling, uint64_t peak, uint64_t capacity)
+void flush_policy_end_period(struct flush_policy *policy, uint64_t peak, uint64_t capacity)
 {
-    bool fits = peak <= capacity && (!settling->bar || peak < settling->bar);
-    if (settling->has_overflowed && !settling->is_flush_due) {
+    bool fits = peak <= capacity && (!policy->failed_peak || peak < policy->failed_peak);
+    if (policy->has_overflowed && !policy->is_flush_due) {
         if (!fits) /* larger steps come now and then */
-            settling->patience = min_u64(4 * settling->patience, MOST_PATIENCE);
-        else if (settling->tries)
-            settling->is_flush_due = settling->tries--;
+            policy->calm_needed = min_u64(4 * policy->calm_needed, MAX_CALM_NEEDED);
+        else if (policy->tries)
+            policy->is_flush_due = policy->tries--;
         else /* the cache's own layout is what does not fit */
-            settling->bar = peak - peak / BAR_FRACTION;
+            policy->failed_peak = peak - peak / FAILED_PEAK_FRACTION;
     }
-    settling->calm = fits && !settling->has_overflowed ? settling->calm + 1 : 0;
-    settling->is_flush_due |= settling->calm && settling->calm == settling->patience;
-    settling->has_overflowed = false;
-    settling->refusals = 0;
-    settling->period++;
+    policy->calm = fits && !policy->has_overflowed ? policy->calm + 1 : 0;
+    policy->is_flush_due |= policy->calm && policy->calm == policy->calm_needed;
+    policy->has_overflowed = false;
+    policy->refusals = 0;
+    policy->period++;
 }
 
-bool settling_is_calm(const struct settling *settling)
+bool flush_policy_is_calm(const struct flush_policy *policy)
 {
-    return settling->calm && settling->calm >= settling->patience && !settling->has_overflowed;
+    return policy->calm && policy->calm >= policy->calm_needed && !policy->has_overflowed;
 }
 
-void settling_note_flush(struct settling *settling)
+void flush_policy_note_flush(struct flush_policy *policy)
 {
-    settling->is_flush_due = false;
-    settling->has_flushed = true;
-    settling->flushed_in = settling->period;
+    policy->is_flush_due = false;
+    policy->has_flushed = true;
+    policy->flushed_in = policy->period;
 }

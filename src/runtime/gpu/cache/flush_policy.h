@@ -14,31 +14,31 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct settling {
+struct flush_policy {
     uint64_t period;
     uint64_t refused_in, flushed_in; /* the last periods with those */
-    uint64_t bar;                    /* a peak that has proved too high to fit, or 0 */
-    uint64_t calm, patience; /* periods in a row whose peak would fit, and how many are needed */
-    unsigned refusals;       /* in this period */
-    unsigned restless;       /* recent periods that have had any */
-    unsigned tries;          /* flushes that need no better reason than an overflow */
-    bool has_overflowed;     /* in this period */
+    uint64_t failed_peak;            /* a peak that has proved too high to fit, or 0 */
+    uint64_t calm, calm_needed; /* periods in a row whose peak would fit, and how many are needed */
+    unsigned refusals;          /* in this period */
+    unsigned periods_with_refusals; /* recent periods that have had any */
+    unsigned tries;                 /* flushes that need no better reason than an overflow */
+    bool has_overflowed;            /* in this period */
     bool has_flushed, is_flush_due;
 };
 
 /* Whether a request may be refused, so that the framework flushes its cache and asks again. */
-bool settling_allows_refusal(const struct settling *settling);
-void settling_note_refusal(struct settling *settling);
-void settling_note_overflow(struct settling *settling);
+bool flush_policy_allows_refusal(const struct flush_policy *policy);
+void flush_policy_note_refusal(struct flush_policy *policy);
+void flush_policy_note_overflow(struct flush_policy *policy);
 
 /* `peak` is the most that tensors took in the period, and `capacity` what the card has for them. */
-void settling_end_period(struct settling *settling, uint64_t peak, uint64_t capacity);
+void flush_policy_end_period(struct flush_policy *policy, uint64_t peak, uint64_t capacity);
 
 /*
  * Whether the job fits again, so that each host-backed segment should go once it is idle. The one
  * that holds the batch, say, is busy at some flushes.
  */
-bool settling_is_calm(const struct settling *settling);
+bool flush_policy_is_calm(const struct flush_policy *policy);
 
 /* The idle host-backed segments have gone, for either reason. */
-void settling_note_flush(struct settling *settling);
+void flush_policy_note_flush(struct flush_policy *policy);

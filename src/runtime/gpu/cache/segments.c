@@ -101,11 +101,11 @@ bool segments_is_relocated(CUdeviceptr address)
 
 static void note_part(struct segment *segment, uint64_t start, uint64_t end, bool has_come)
 {
-    uint64_t in_host = minus(end, max_u64(start, segment->range.start + segment->device_bytes));
+    uint64_t in_host = sub_sat(end, max_u64(start, segment->range.start + segment->device_bytes));
     count(segment, -(uint64_t)1);
-    segment->live = has_come ? segment->live + (end - start) : minus(segment->live, end - start);
+    segment->live = has_come ? segment->live + (end - start) : sub_sat(segment->live, end - start);
     segment->live_in_host =
-        has_come ? segment->live_in_host + in_host : minus(segment->live_in_host, in_host);
+        has_come ? segment->live_in_host + in_host : sub_sat(segment->live_in_host, in_host);
     segment->outlived_flush = false;
     count(segment, 1);
     if (!segment->live && segment->device_bytes < segment->range.bytes) {
@@ -124,7 +124,7 @@ void segments_note_tensor(const struct device *device, CUdeviceptr address, int6
         uint64_t part_end = min_u64(end, segment->range.start + segment->range.bytes);
         note_part(segment, address, part_end, change > 0);
         address = part_end;
-        cache->figures.is_heard = true;
+        cache->figures.is_reported = true;
     }
     for (size_t reader = 0; reader < PEAK_READERS; reader++)
         cache->peaks[reader] = max_u64(cache->peaks[reader], cache->figures.live);
@@ -138,7 +138,7 @@ struct cache_figures segments_figures(const struct device *device)
     pthread_mutex_lock(&lock);
     struct cache_figures figures = caches[device->ordinal].figures;
     pthread_mutex_unlock(&lock);
-    return figures.is_heard ? figures : (struct cache_figures){0};
+    return figures.is_reported ? figures : (struct cache_figures){0};
 }
 
 uint64_t segments_take_peak(const struct device *device, enum peak_reader reader)

@@ -11,7 +11,7 @@
 #include "runtime/gpu/memory/allocations.h"
 
 struct cache_figures {
-    bool is_heard;               /* PyTorch has reported a tensor, or these are all zero */
+    bool is_reported;            /* PyTorch has reported a tensor, or these are all zero */
     uint64_t live, live_in_host; /* bytes of tensors; the second is part of the first */
     uint64_t on_device;          /* bytes of segments */
     uint64_t idle_on_device, idle_in_host; /* what a flush would give back */

@@ -8,31 +8,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LOG_ERRORS_ONLY = 2, NOT_HUSHED = INT_MIN };
+enum { LOG_ERRORS_ONLY = 2, NOT_MUTED = INT_MIN };
 
 THREAD_LOCAL enum purpose torch_purpose;
 
 static int *_Atomic log_level;
-static atomic_int level_before = NOT_HUSHED;
+static atomic_int level_before = NOT_MUTED;
 
-void torch_hush(void)
+void torch_mute_log(void)
 {
     if (!log_level) {
         void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
         log_level = library ? libc_dlsym()(library, "FLAGS_caffe2_log_level") : NULL;
         dlerror();
     }
-    int expected = NOT_HUSHED;
+    int expected = NOT_MUTED;
     int level = log_level ? *log_level : LOG_ERRORS_ONLY;
     if (level < LOG_ERRORS_ONLY && atomic_compare_exchange_strong(&level_before, &expected, level))
         *log_level = LOG_ERRORS_ONLY;
 }
 
-void torch_unhush(void)
+void torch_unmute_log(void)
 {
-    int level =
-        level_before == NOT_HUSHED ? NOT_HUSHED : atomic_exchange(&level_before, NOT_HUSHED);
-    if (level != NOT_HUSHED)
+    int level = level_before == NOT_MUTED ? NOT_MUTED : atomic_exchange(&level_before, NOT_MUTED);
+    if (level != NOT_MUTED)
         *log_level = level;
 }
 
@@ -55,21 +54,21 @@ void torch_note_tensor(struct device *device, uintptr_t address, int64_t change,
     } caches[MAX_ORDINALS];
     struct cache *cache = &caches[device->ordinal];
     unsigned place = device_place(device);
-    torch_unhush();
+    torch_unmute_log();
     if (change > 0 && !device->was_used)
         device->was_used = true;
     segments_note_tensor(device, address, change);
 
-    bool is_large = change >= LEAST_NOTED_BYTES || change <= -LEAST_NOTED_BYTES;
+    bool is_large = change >= MIN_TRACKED_BYTES || change <= -MIN_TRACKED_BYTES;
     cache->noted += is_large ? (uint64_t)change : 0;
-    uint64_t small = minus(live, cache->noted);
-    reserved = minus(reserved, device->relocated);
+    uint64_t small = sub_sat(live, cache->noted);
+    reserved = sub_sat(reserved, device->relocated);
     if (reserved != cache->reserved || small / MIB != cache->small / MIB) {
         *cache = (struct cache){cache->noted, small, reserved};
-        note(JOURNAL_CACHE, place, reserved, small);
+        post_event(EVENT_CACHE, place, reserved, small);
     }
     if (is_large && change < 0)
-        note(JOURNAL_FREED, place, address, 0);
+        post_event(EVENT_FREED, place, address, 0);
     else if (is_large && torch_purpose == FOR_THE_JOB)
-        note_allocation(JOURNAL_TENSOR, place, address, (uint64_t)change, NULL);
+        post_allocation_event(EVENT_TENSOR, place, address, (uint64_t)change, NULL);
 }

@@ -17,5 +17,5 @@ extern THREAD_LOCAL enum purpose torch_purpose;
 uint64_t torch_max_split_bytes(void);
 
 /* PyTorch logs a refusal as a failure. These hold its warnings back until it has gone on. */
-void torch_hush(void);
-void torch_unhush(void);
+void torch_mute_log(void);
+void torch_unmute_log(void);

@@ -54,7 +54,7 @@ static bool describe(struct device *device, CUdevice ordinal)
     device->maps_host = driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) &&
                         driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
     if (device->slot >= 0)
-        note(JOURNAL_DEVICE, device_place(device), (uint64_t)ordinal, device->budget);
+        post_event(EVENT_DEVICE, device_place(device), (uint64_t)ordinal, device->budget);
     return device->slot >= 0;
 }
 
@@ -96,11 +96,11 @@ void device_measure(struct device *device)
     size_t free = 0;
     size_t total = 0;
     bool is_current = device_current(&context) == device;
-    struct driver_visit visit =
+    struct driver_scope scope =
         driver_enter(is_current ? NULL : device_primary_context(device->ordinal));
     bool known =
-        (is_current || visit.pushed) && DRIVER(cuMemGetInfo_v2, &free, &total) == CUDA_SUCCESS;
-    driver_leave(visit);
+        (is_current || scope.pushed) && DRIVER(cuMemGetInfo_v2, &free, &total) == CUDA_SUCCESS;
+    driver_leave(scope);
     device->free_estimate = known ? free : device->total;
     device->estimated_at = sys_now();
 }
@@ -110,7 +110,7 @@ uint64_t device_free(struct device *device)
     if (sys_now() - device->estimated_at > ESTIMATE_LASTS)
         device_measure(device);
     /* Our own count too: under WSL2 the driver may go on agreeing when the device is full. */
-    return min_u64(device->free_estimate, minus(device->total, budget_device_used(device->slot)));
+    return min_u64(device->free_estimate, sub_sat(device->total, budget_device_used(device->slot)));
 }
 
 uint64_t device_room(struct device *device, uint64_t headroom, uint64_t enough)
@@ -118,14 +118,14 @@ uint64_t device_room(struct device *device, uint64_t headroom, uint64_t enough)
     /* Asking the driver takes as long as a small allocation, so it is asked only near the edge. */
     if (enough && device->free_estimate / 2 < enough + headroom)
         device_measure(device);
-    return min_u64(minus(device_free(device), headroom),
-                   minus(device->budget, budget_device_used(device->slot)));
+    return min_u64(sub_sat(device_free(device), headroom),
+                   sub_sat(device->budget, budget_device_used(device->slot)));
 }
 
 uint64_t device_capacity(struct device *device, uint64_t held)
 {
-    uint64_t within_budget = held + minus(device->budget, budget_device_used(device->slot));
-    return min_u64(min_u64(minus(held + device_free(device), device->headroom), within_budget),
+    uint64_t within_budget = held + sub_sat(device->budget, budget_device_used(device->slot));
+    return min_u64(min_u64(sub_sat(held + device_free(device), device->headroom), within_budget),
                    min_u64(device->budget, device->torch_limit));
 }
 
@@ -133,7 +133,7 @@ bool device_charge(struct device *device, uint64_t bytes, bool forced)
 {
     if (!budget_charge_device(device->slot, bytes, forced ? UINT64_MAX : device->budget))
         return false;
-    device->free_estimate = minus(device->free_estimate, bytes);
+    device->free_estimate = sub_sat(device->free_estimate, bytes);
     return true;
 }
 
@@ -169,9 +169,9 @@ void devices_synchronise_others(CUcontext context)
         CUcontext other = described[ordinal] ? device_primary_context(ordinal) : NULL;
         if (!other || other == context)
             continue;
-        struct driver_visit visit = driver_enter(other);
-        if (visit.pushed)
+        struct driver_scope scope = driver_enter(other);
+        if (scope.pushed)
             driver.cuCtxSynchronize();
-        driver_leave(visit);
+        driver_leave(scope);
     }
 }

@@ -30,18 +30,18 @@ int driver_attribute(CUdevice ordinal, CUdevice_attribute which)
     return DRIVER(cuDeviceGetAttribute, &value, which, ordinal) == CUDA_SUCCESS ? value : 0;
 }
 
-struct driver_visit driver_enter(CUcontext context)
+struct driver_scope driver_enter(CUcontext context)
 {
-    struct driver_visit visit = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
-    visit.pushed = context && DRIVER(cuCtxPushCurrent_v2, context) == CUDA_SUCCESS;
-    DRIVER(cuThreadExchangeStreamCaptureMode, &visit.mode);
-    return visit;
+    struct driver_scope scope = {.mode = CU_STREAM_CAPTURE_MODE_RELAXED};
+    scope.pushed = context && DRIVER(cuCtxPushCurrent_v2, context) == CUDA_SUCCESS;
+    DRIVER(cuThreadExchangeStreamCaptureMode, &scope.mode);
+    return scope;
 }
 
-void driver_leave(struct driver_visit visit)
+void driver_leave(struct driver_scope scope)
 {
     CUcontext popped;
-    DRIVER(cuThreadExchangeStreamCaptureMode, &visit.mode);
-    if (visit.pushed)
+    DRIVER(cuThreadExchangeStreamCaptureMode, &scope.mode);
+    if (scope.pushed)
         DRIVER(cuCtxPopCurrent_v2, &popped);
 }

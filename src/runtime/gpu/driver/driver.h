@@ -57,10 +57,10 @@ int driver_attribute(CUdevice ordinal, CUdevice_attribute which);
  * Brackets calls that we make on the job's behalf: `context` is current unless it is NULL, and
  * they do not break a graph capture that is under way.
  */
-struct driver_visit {
+struct driver_scope {
     bool pushed;
     CUstreamCaptureMode mode;
 };
 
-struct driver_visit driver_enter(CUcontext context);
-void driver_leave(struct driver_visit visit);
+struct driver_scope driver_enter(CUcontext context);
+void driver_leave(struct driver_scope scope);

@@ -79,6 +79,6 @@ uint64_t pool_attribute(CUmemoryPool pool, CUmemPool_attribute which)
 
 uint64_t pool_idle_bytes(CUmemoryPool pool)
 {
-    return minus(pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
-                 pool_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
+    return sub_sat(pool_attribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT),
+                   pool_attribute(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT));
 }

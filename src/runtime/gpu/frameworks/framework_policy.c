@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_FRAMES = 32, JAX_FILLS_DOWNWARDS_FROM = 12 };
+enum { MAX_FRAMES = 32, JAX_FILLS_DOWNWARDS_FROM = 12 };
 
 #define JAX_DEFAULT_FRACTION 0.75
 #define PARTITIONING "--xla_gpu_enable_allocator_spatial_partitioning"
@@ -18,24 +18,24 @@ enum { MOST_FRAMES = 32, JAX_FILLS_DOWNWARDS_FROM = 12 };
 /* By a part of the library's path. A framework's allocator is off when `unless` is set so. */
 static const struct known_library {
     const char *path;
-    enum client client;
+    enum framework framework;
     const char *unless, *is;
 } known_libraries[] = {
-    {"/libc10_cuda", CLIENT_PYTORCH, "PYTORCH_NO_CUDA_MEMORY_CACHING", NULL},
-    {"/cupy_backends/cuda/api/", CLIENT_CUPY, NULL, NULL},
-    {"/cupy/cuda/", CLIENT_CUPY, NULL, NULL},
-    {"/libnccl", CLIENT_NCCL, NULL, NULL},
-    {"/libnvshmem", CLIENT_NCCL, NULL, NULL},
-    {"/libtensorflow", CLIENT_TENSORFLOW, "TF_GPU_ALLOCATOR", "cuda_malloc"},
-    {"/_pywrap_tensorflow", CLIENT_TENSORFLOW, "TF_GPU_ALLOCATOR", "cuda_malloc"},
-    {"/xla_cuda_plugin", CLIENT_JAX, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
-    {"/jaxlib/", CLIENT_JAX, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
-    {"/libcublas", CLIENT_LIBRARY, NULL, NULL},
-    {"/libcudnn", CLIENT_LIBRARY, NULL, NULL},
-    {"/libcufft", CLIENT_LIBRARY, NULL, NULL},
-    {"/libcurand", CLIENT_LIBRARY, NULL, NULL},
-    {"/libcusolver", CLIENT_LIBRARY, NULL, NULL},
-    {"/libcusparse", CLIENT_LIBRARY, NULL, NULL},
+    {"/libc10_cuda", FRAMEWORK_PYTORCH, "PYTORCH_NO_CUDA_MEMORY_CACHING", NULL},
+    {"/cupy_backends/cuda/api/", FRAMEWORK_CUPY, NULL, NULL},
+    {"/cupy/cuda/", FRAMEWORK_CUPY, NULL, NULL},
+    {"/libnccl", FRAMEWORK_NCCL, NULL, NULL},
+    {"/libnvshmem", FRAMEWORK_NCCL, NULL, NULL},
+    {"/libtensorflow", FRAMEWORK_TENSORFLOW, "TF_GPU_ALLOCATOR", "cuda_malloc"},
+    {"/_pywrap_tensorflow", FRAMEWORK_TENSORFLOW, "TF_GPU_ALLOCATOR", "cuda_malloc"},
+    {"/xla_cuda_plugin", FRAMEWORK_JAX, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"/jaxlib/", FRAMEWORK_JAX, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform"},
+    {"/libcublas", FRAMEWORK_CUDA_LIBRARY, NULL, NULL},
+    {"/libcudnn", FRAMEWORK_CUDA_LIBRARY, NULL, NULL},
+    {"/libcufft", FRAMEWORK_CUDA_LIBRARY, NULL, NULL},
+    {"/libcurand", FRAMEWORK_CUDA_LIBRARY, NULL, NULL},
+    {"/libcusolver", FRAMEWORK_CUDA_LIBRARY, NULL, NULL},
+    {"/libcusparse", FRAMEWORK_CUDA_LIBRARY, NULL, NULL},
 };
 
 static bool is_switched_off(const struct known_library *library)
@@ -66,11 +66,11 @@ static int read_jax_version(const char *plugin)
     return version;
 }
 
-static enum client client_of(const struct known_library *library, const char *path)
+static enum framework framework_of(const struct known_library *library, const char *path)
 {
-    if (library->client == CLIENT_JAX && jax_version < 0)
+    if (library->framework == FRAMEWORK_JAX && jax_version < 0)
         jax_version = read_jax_version(path);
-    return is_switched_off(library) ? CLIENT_PLAIN : library->client;
+    return is_switched_off(library) ? FRAMEWORK_NONE : library->framework;
 }
 
 /* Older PyTorch wheels have NCCL linked in. */
@@ -84,43 +84,43 @@ static bool has_nccl_frame(void *const *frames, int count)
     return false;
 }
 
-enum client client_identify(void)
+enum framework framework_identify(void)
 {
-    void *frames[MOST_FRAMES];
-    int count = backtrace(frames, MOST_FRAMES);
-    const char *ours = segment_at((const void *)client_identify).path;
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
+    const char *ours = loaded_segment_at((const void *)framework_identify).path;
     for (int i = 0; i < count; i++) {
-        const char *path = segment_at(frames[i]).path;
+        const char *path = loaded_segment_at(frames[i]).path;
         if (path == ours || strstr(path, "/libcudart") || strstr(path, "/libcuda.so"))
             continue;
         /* Only the nearest caller counts: cuBLAS, called by PyTorch, does not retry. */
         for (size_t k = 0; k < COUNT_OF(known_libraries); k++)
             if (strstr(path, known_libraries[k].path))
-                return client_of(&known_libraries[k], path);
+                return framework_of(&known_libraries[k], path);
         return strstr(path, "/libtorch_cuda") && has_nccl_frame(frames + i, count - i)
-                   ? CLIENT_NCCL
-                   : CLIENT_PLAIN;
+                   ? FRAMEWORK_NCCL
+                   : FRAMEWORK_NONE;
     }
-    return CLIENT_PLAIN;
+    return FRAMEWORK_NONE;
 }
 
-bool client_has_one_region(enum client client)
+bool framework_has_one_region(enum framework framework)
 {
     const char *value = getenv("XLA_PYTHON_CLIENT_PREALLOCATE");
-    return client == CLIENT_JAX &&
+    return framework == FRAMEWORK_JAX &&
            !(value && (strcasecmp(value, "false") == 0 || strcmp(value, "0") == 0));
 }
 
-bool client_fills_downwards(enum client client)
+bool framework_fills_downwards(enum framework framework)
 {
     const char *flags = getenv("XLA_FLAGS");
     bool is_partitioned =
         !flags || !(strcasestr(flags, PARTITIONING "=false") || strstr(flags, PARTITIONING "=0"));
-    return client_has_one_region(client) && is_partitioned &&
+    return framework_has_one_region(framework) && is_partitioned &&
            jax_version >= JAX_FILLS_DOWNWARDS_FROM;
 }
 
-double client_fraction_of_total(void)
+double framework_fraction_of_total(void)
 {
     const char *value = getenv("XLA_CLIENT_MEM_FRACTION");
     value = value ? value : getenv("XLA_PYTHON_CLIENT_MEM_FRACTION");
@@ -128,12 +128,12 @@ double client_fraction_of_total(void)
     return fraction > JAX_DEFAULT_FRACTION ? fraction : JAX_DEFAULT_FRACTION;
 }
 
-const void *const *client_callers(void *room[CALLERS_KEPT])
+const void *const *framework_callers(void *room[CALLERS_KEPT])
 {
     memset(room, 0, CALLERS_KEPT * sizeof *room);
     int count = backtrace(room, CALLERS_KEPT / 3 * 2); /* the journal may read a few past one */
     for (int i = 0; i < count; i++) {
-        const char *library = segment_at(room[i]).path;
+        const char *library = loaded_segment_at(room[i]).path;
         if (!strstr(library, "/liboverspill") && !strstr(library, "/libcudart"))
             return (const void *const *)&room[i];
     }

@@ -18,27 +18,27 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ranges by_address, host_by_address;
 static struct node all_addresses = {.previous = &all_addresses, .next = &all_addresses};
 
-void allocation_note(const struct allocation *allocation, bool with_caller)
+void allocation_post_event(const struct allocation *allocation, bool with_caller)
 {
     uint64_t bytes = allocation->device_bytes + allocation->host_bytes;
-    if (bytes < LEAST_NOTED_BYTES)
+    if (bytes < MIN_TRACKED_BYTES)
         return;
     void *callers[CALLERS_KEPT];
-    note_allocation(JOURNAL_ALLOCATED, device_place(allocation->device), allocation->key, bytes,
-                    with_caller ? client_callers(callers) : NULL);
+    post_allocation_event(EVENT_ALLOCATED, device_place(allocation->device), allocation->key, bytes,
+                          with_caller ? framework_callers(callers) : NULL);
 }
 
 void allocation_refund_device(const struct allocation *allocation)
 {
-    if (allocation->device_bytes + allocation->host_bytes >= LEAST_NOTED_BYTES)
-        note(JOURNAL_FREED, device_place(allocation->device), allocation->key, 0);
+    if (allocation->device_bytes + allocation->host_bytes >= MIN_TRACKED_BYTES)
+        post_event(EVENT_FREED, device_place(allocation->device), allocation->key, 0);
     device_refund(allocation->device, allocation->device_bytes);
 }
 
 void allocation_refund(const struct allocation *allocation)
 {
     allocation_refund_device(allocation);
-    host_memory_refund(allocation->host_bytes, allocation->unseen);
+    host_memory_refund(allocation->host_bytes, allocation->outside_rss);
 }
 
 void allocation_count(const struct allocation *allocation, int sign)
@@ -46,9 +46,9 @@ void allocation_count(const struct allocation *allocation, int sign)
     struct device *device = allocation->device;
     uint64_t in_host = (uint64_t)sign * allocation->host_bytes;
     *(allocation->relocated ? &device->relocated : &device->given_in_host) += in_host;
-    if (allocation->client == CLIENT_CUPY)
+    if (allocation->framework == FRAMEWORK_CUPY)
         device->in_other_caches += in_host;
-    if (allocation->client == CLIENT_PYTORCH)
+    if (allocation->framework == FRAMEWORK_PYTORCH)
         device->torch_on_device += (uint64_t)sign * allocation->device_bytes;
 }
 
@@ -134,7 +134,7 @@ uint64_t allocations_host_bytes(CUdeviceptr address, uint64_t bytes)
     struct allocation found;
     if (!allocations_find_host_backed(address, &found))
         return 0;
-    return minus(address + bytes, max_u64(address, found.key + found.device_bytes));
+    return sub_sat(address + bytes, max_u64(address, found.key + found.device_bytes));
 }
 
 bool allocations_find_host_backed(CUdeviceptr address, struct allocation *allocation)

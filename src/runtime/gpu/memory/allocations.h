@@ -24,11 +24,11 @@ struct allocation {
     CUcontext context; /* that takes it along when destroyed, or NULL */
     uint64_t asked_bytes, device_bytes, host_bytes;
     CUmemGenericAllocationHandle tail; /* BACKING_SPLIT */
-    enum client client;
+    enum framework framework;
     bool is_reversed;   /* BACKING_SPLIT, of a handle: the tail lies below the head */
     bool is_segment;    /* of PyTorch's cache */
     bool relocated;     /* in host memory because the adapter has asked for that */
-    bool unseen;        /* its host memory is not in the process's RSS */
+    bool outside_rss;   /* its host memory is not in the process's RSS */
     bool is_exportable; /* BACKING_HOST_VMM: it was asked for with a descriptor */
 };
 
@@ -46,7 +46,7 @@ uint64_t allocations_host_bytes(CUdeviceptr address, uint64_t bytes);
 bool allocations_find_host_backed(CUdeviceptr address, struct allocation *allocation);
 
 /* Enters a new one in the journal. Finding its native caller takes microseconds. */
-void allocation_note(const struct allocation *allocation, bool with_caller);
+void allocation_post_event(const struct allocation *allocation, bool with_caller);
 
 /* Gives its bytes back to the budgets: all of them, or those on the device. */
 void allocation_refund(const struct allocation *allocation);

@@ -15,7 +15,7 @@ static enum shortage pin(struct spare *spare)
         return shortage;
     void *host = NULL;
     bool made = spare->backing == BACKING_PINNED
-                    ? host_memory_pin(spare->bytes, &host, &spare->unseen)
+                    ? host_memory_pin(spare->bytes, &host, &spare->outside_rss)
                     : virtual_memory_create_on_host(spare->device, spare->bytes,
                                                     spare->is_exportable, &spare->key);
     if (!made) {
@@ -27,9 +27,9 @@ static enum shortage pin(struct spare *spare)
     return SHORT_OF_NOTHING;
 }
 
-static enum shortage take_or_pin(struct spare *spare, uint64_t most_bytes, const CUstream *stream)
+static enum shortage take_or_pin(struct spare *spare, uint64_t max_bytes, const CUstream *stream)
 {
-    if (spares_take(spare, most_bytes, stream))
+    if (spares_take(spare, max_bytes, stream))
         return SHORT_OF_NOTHING;
     enum shortage shortage = pin(spare);
     return shortage && spares_free(true) ? pin(spare) : shortage;
@@ -45,7 +45,7 @@ static enum shortage in_pinned_memory(const struct request *request, struct allo
     *allocation = (struct allocation){.key = spare.key,
                                       .backing = BACKING_PINNED,
                                       .host_bytes = spare.bytes,
-                                      .unseen = spare.unseen};
+                                      .outside_rss = spare.outside_rss};
     return shortage;
 }
 
@@ -70,18 +70,18 @@ static bool split(const struct request *request, uint64_t room, struct allocatio
         (request->kind == REQUEST_HANDLE && request->bytes % granule))
         return false;
     uint64_t bytes = round_up(request->bytes, granule);
-    uint64_t least = max_u64(minus(bytes, room / granule * granule), granule);
-    struct spare tail = {BACKING_HOST_VMM, .bytes = least, device, .unseen = true};
+    uint64_t least = max_u64(sub_sat(bytes, room / granule * granule), granule);
+    struct spare tail = {BACKING_HOST_VMM, .bytes = least, device, .outside_rss = true};
     if (take_or_pin(&tail, min_u64(least + least / SLACK_FRACTION, bytes - granule), NULL))
         return false;
     *allocation = (struct allocation){.backing = BACKING_SPLIT,
                                       .device = device,
                                       .tail = tail.key,
                                       .is_reversed = request->kind == REQUEST_HANDLE &&
-                                                     client_fills_downwards(request->client),
+                                                     framework_fills_downwards(request->framework),
                                       .device_bytes = bytes - tail.bytes,
                                       .host_bytes = tail.bytes,
-                                      .unseen = true};
+                                      .outside_rss = true};
     if (device_charge(device, allocation->device_bytes, false)) {
         if (make_head(request, allocation))
             return true;
@@ -97,14 +97,14 @@ static enum shortage as_host_handle(const struct request *request, struct alloca
     if (!granule || request->bytes % granule)
         return SHORT_OF_VIRTUAL_MEMORY;
     struct spare spare = {BACKING_HOST_VMM, .bytes = request->bytes, request->device,
-                          .unseen = true,
+                          .outside_rss = true,
                           .is_exportable = request->properties->requestedHandleTypes &
                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR};
     enum shortage shortage = take_or_pin(&spare, spare.bytes, NULL);
     *allocation = (struct allocation){.key = spare.key,
                                       .backing = BACKING_HOST_VMM,
                                       .host_bytes = spare.bytes,
-                                      .unseen = true,
+                                      .outside_rss = true,
                                       .is_exportable = spare.is_exportable};
     return shortage;
 }
@@ -132,6 +132,6 @@ struct spare backing_of(const struct allocation *allocation)
                           allocation->host_bytes,
                           allocation->device,
                           is_pinned ? allocation->context : NULL,
-                          allocation->unseen,
+                          allocation->outside_rss,
                           allocation->is_exportable};
 }

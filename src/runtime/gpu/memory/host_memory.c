@@ -18,24 +18,24 @@ enum shortage host_memory_charge(uint64_t bytes)
     return SHORT_OF_NOTHING;
 }
 
-void host_memory_refund(uint64_t bytes, bool unseen)
+void host_memory_refund(uint64_t bytes, bool outside_rss)
 {
     budget_refund_device(HOST_SLOT, bytes);
-    if (unseen)
-        budget_add_unseen(-(int64_t)bytes);
+    if (outside_rss)
+        budget_add_outside_rss(-(int64_t)bytes);
 }
 
-bool host_memory_pin(uint64_t bytes, void **host, bool *unseen)
+bool host_memory_pin(uint64_t bytes, void **host, bool *outside_rss)
 {
     uint64_t before = pager_unpageable();
-    *unseen = true;
+    *outside_rss = true;
     if (DRIVER(cuMemHostAlloc, host, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP) !=
         CUDA_SUCCESS)
         return false;
     /* That depends on how the driver maps it. Counting it twice would spill for nothing. */
-    *unseen = pager_unpageable() < before + bytes / 2;
-    if (!*unseen)
-        budget_add_unseen(-(int64_t)bytes);
+    *outside_rss = pager_unpageable() < before + bytes / 2;
+    if (!*outside_rss)
+        budget_add_outside_rss(-(int64_t)bytes);
     return true;
 }
 

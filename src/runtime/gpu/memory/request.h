@@ -16,7 +16,7 @@ struct request {
     uint64_t pooled; /* stream-ordered: what its pool can give without asking the device */
     CUstream stream; /* stream-ordered */
     const CUmemAllocationProp *properties; /* a handle's */
-    enum client client;                    /* once it has been needed */
+    enum framework framework;              /* once it has been needed */
 
     /* Makes the job's own call, which writes `*result`. */
     CUresult (*ask_driver)(const struct request *request);

@@ -13,7 +13,7 @@ struct spare {
     uint64_t key, bytes;  /* its address or its handle */
     const struct device *device;
     CUcontext context; /* that pinned it; a handle has none */
-    bool unseen, is_exportable;
+    bool outside_rss, is_exportable;
 };
 
 /* Takes over memory that no work is using, and keeps it or frees it. */
@@ -21,10 +21,10 @@ void spares_add(struct spare spare);
 CUresult spares_add_in_order(struct spare spare, CUstream stream);
 
 /*
- * Completes `spare` with one of its kind that has from `bytes` to `most_bytes`. For a
+ * Completes `spare` with one of its kind that has from `bytes` to `max_bytes`. For a
  * stream-ordered request, `stream` is made to wait for the last user.
  */
-bool spares_take(struct spare *spare, uint64_t most_bytes, const CUstream *stream);
+bool spares_take(struct spare *spare, uint64_t max_bytes, const CUstream *stream);
 
 /* New host backing has been made for the job. */
 void spares_note_pinning(void);

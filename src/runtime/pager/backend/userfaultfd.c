@@ -174,7 +174,7 @@ static void *run_server(void *unused)
             struct pollfd readable = {.fd = faults.number, .events = POLLIN};
             SYS(SYS_poll, &readable, 1, POLL_MILLISECONDS);
         } else {
-            record_stop(STOP_MAPPING_FAILED, EBADF); /* closed: missing pages would read as zero */
+            stop_job(STOP_MAPPING_FAILED, EBADF); /* closed: missing pages would read as zero */
         }
     }
     return NULL;
@@ -207,7 +207,7 @@ static int start(const struct fault_client *new_client)
     }
     error = start_servers();
     if (error)
-        record_stop(STOP_NO_THREADS, (uint64_t)-error);
+        stop_job(STOP_NO_THREADS, (uint64_t)-error);
     return 0;
 }
 

@@ -8,10 +8,10 @@
 #include "runtime/pager/state.h"
 
 /* `ready` is the memory that is free, clean or being written. */
-bool schedule_wants_write(uint64_t distance, uint64_t ready);
+bool eviction_wants_write(uint64_t distance, uint64_t ready);
 
 /* The unit to write now, or NULL. May park some. */
-struct unit *schedule_next_write(uint64_t ready);
+struct unit *eviction_next_write(uint64_t ready);
 
 /* Whether the frame for this read will not be wanted sooner for something else. */
-bool schedule_allows_read(const struct unit *wanted, uint64_t idle);
+bool eviction_allows_read(const struct unit *wanted, uint64_t idle);

@@ -7,16 +7,16 @@
 #include "runtime/pager/units.h"
 
 enum {
-    MOST_PREDICTIONS = 2048,
+    MAX_PREDICTIONS = 2048,
     REFRESH_FRACTION = 16, /* of the allowance, in progress */
     WASTE_FRACTION = 8,    /* of the progress, that may be read ahead in vain */
     /* Distances are counted in ticks. */
-    TICKS_PER_ALLOWANCE = 32,
+    TICKS_PER_LIMIT = 32,
     HORIZON_TICKS = 12, /* further, and what is read ahead pushes out what is needed sooner */
-    TICKS = 4 * TICKS_PER_ALLOWANCE,
+    TICKS = 4 * TICKS_PER_LIMIT,
 };
 
-static struct prediction predictions[MOST_PREDICTIONS];
+static struct prediction predictions[MAX_PREDICTIONS];
 static struct outlook outlooks[TICKS];
 static unsigned ticks_seen;
 static uint64_t tick_bytes = 1;
@@ -25,43 +25,43 @@ static uint64_t refreshed_at, fetched_since, wasted;
 /* Numbers the refreshes, so that what earlier ones noted on chunks lapses by itself. */
 static uint32_t round_number = 1;
 
-uint64_t foresight_horizon(void)
+uint64_t lookahead_horizon(void)
 {
     return ticks_seen > HORIZON_TICKS ? HORIZON_TICKS * tick_bytes : 0;
 }
 
-uint64_t foresight_distance(const struct unit *unit)
+uint64_t lookahead_distance(const struct unit *unit)
 {
     const struct chunk *chunk = unit_chunk(unit);
     return chunk->seen_in_round == round_number ? chunk->ticks_away * tick_bytes : DISTANCE_UNKNOWN;
 }
 
-bool foresight_is_due(const struct unit *unit)
+bool lookahead_is_due(const struct unit *unit)
 {
-    return foresight_distance(unit) <= HORIZON_TICKS * tick_bytes;
+    return lookahead_distance(unit) <= HORIZON_TICKS * tick_bytes;
 }
 
-void foresight_note_fetch(const struct unit *unit)
+void lookahead_note_fetch(const struct unit *unit)
 {
-    fetched_since += foresight_is_due(unit) ? unit_span(unit).bytes : 0;
+    fetched_since += lookahead_is_due(unit) ? unit_span(unit).bytes : 0;
 }
 
-void foresight_note_waste(const struct unit *unit)
+void lookahead_note_waste(const struct unit *unit)
 {
-    wasted = min_u64(wasted + unit_span(unit).bytes, allowance_bytes() / 2);
+    wasted = min_u64(wasted + unit_span(unit).bytes, resident_limit_bytes() / 2);
 }
 
-struct outlook foresight_outlook(uint64_t distance)
+struct outlook lookahead_outlook(uint64_t distance)
 {
     struct outlook outlook =
         outlooks[min_u64(distance / tick_bytes, min_u64(ticks_seen, TICKS - 1))];
-    outlook.absent = minus(outlook.absent, fetched_since);
+    outlook.absent = sub_sat(outlook.absent, fetched_since);
     return outlook;
 }
 
-bool foresight_is_stale(void)
+bool lookahead_is_stale(void)
 {
-    return sightings_progress() - refreshed_at > allowance_bytes() / REFRESH_FRACTION;
+    return access_sampler_progress() - refreshed_at > resident_limit_bytes() / REFRESH_FRACTION;
 }
 
 static struct span span_of(const struct prediction *prediction)
@@ -71,10 +71,10 @@ static struct span span_of(const struct prediction *prediction)
 
 static void cancel_read_ahead(void)
 {
-    for (uint64_t left = bytes_in(UNIT_WANTED); left > 0;) {
-        struct unit *unit = oldest(UNIT_WANTED);
+    for (uint64_t left = bytes_in(UNIT_PREFETCH_QUEUED); left > 0;) {
+        struct unit *unit = oldest(UNIT_PREFETCH_QUEUED);
         left -= unit_span(unit).bytes;
-        unit_move(unit, foresight_is_due(unit) ? UNIT_ABSENT : UNIT_WANTED);
+        unit_move(unit, lookahead_is_due(unit) ? UNIT_ABSENT : UNIT_PREFETCH_QUEUED);
     }
 }
 
@@ -95,7 +95,7 @@ static void need_chunk(struct chunk *chunk, bool is_touched, struct need *need)
     chunk->seen_in_round = round_number;
     chunk->ticks_away = (uint8_t)ticks_seen;
     if (!chunk->present && ticks_seen <= HORIZON_TICKS)
-        chunk->grain = GRAIN_HUGE;
+        chunk->unit_size = UNIT_SIZE_HUGE;
     EACH_UNIT (unit, chunk) {
         size_t bytes = unit_span(unit).bytes;
         if (unit->state == UNIT_ABSENT && !unit_has_stored_data(unit)) {
@@ -104,11 +104,11 @@ static void need_chunk(struct chunk *chunk, bool is_touched, struct need *need)
         }
         need->existing += bytes;
         need->outlook.clean += unit->state == UNIT_CLEAN ? bytes : 0;
-        if (unit->state != UNIT_ABSENT && unit->state != UNIT_WANTED)
+        if (unit->state != UNIT_ABSENT && unit->state != UNIT_PREFETCH_QUEUED)
             continue;
         need->outlook.absent += bytes;
         if (ticks_seen <= HORIZON_TICKS)
-            unit_move(unit, UNIT_WANTED);
+            unit_move(unit, UNIT_PREFETCH_QUEUED);
     }
 }
 
@@ -131,7 +131,7 @@ static void add_need(const struct prediction *prediction, struct need *need)
 static void measure_distances(size_t count)
 {
     struct need need = {0};
-    tick_bytes = allowance_bytes() / TICKS_PER_ALLOWANCE;
+    tick_bytes = resident_limit_bytes() / TICKS_PER_LIMIT;
     for (size_t i = 0; i < count && ticks_seen < TICKS; i++) {
         add_need(&predictions[i], &need);
         outlooks[ticks_seen] = need.outlook;
@@ -152,7 +152,8 @@ static void sort_queues(size_t count)
                 continue;
             EACH_UNIT (unit, chunk) {
                 if (unit->state == UNIT_DIRTY ||
-                    (!next->is_free && (unit->state == UNIT_CLEAN || unit->state == UNIT_FETCHED)))
+                    (!next->is_free &&
+                     (unit->state == UNIT_CLEAN || unit->state == UNIT_PREFETCHED)))
                     unit_move(unit, unit->state);
             }
         }
@@ -167,19 +168,19 @@ static void forget_all(void)
     fetched_since = ticks_seen = 0;
 }
 
-void foresight_refresh(void)
+void lookahead_refresh(void)
 {
-    if (!foresight_is_stale())
+    if (!lookahead_is_stale())
         return;
-    wasted = minus(wasted, (sightings_progress() - refreshed_at) / WASTE_FRACTION);
-    refreshed_at = sightings_progress();
+    wasted = sub_sat(wasted, (access_sampler_progress() - refreshed_at) / WASTE_FRACTION);
+    refreshed_at = access_sampler_progress();
     forget_all();
-    if (pattern_grain() != GRAIN_HUGE || wasted > allowance_bytes() / 4)
+    if (readahead_unit_size() != UNIT_SIZE_HUGE || wasted > resident_limit_bytes() / 4)
         return;
-    size_t count = forecast_predict(sightings_forecast(), predictions, MOST_PREDICTIONS);
+    size_t count = forecast_predict(access_sampler_forecast(), predictions, MAX_PREDICTIONS);
     measure_distances(count);
     /* One layer repeats the last, but that says nothing about what is kept for backward. */
-    if (count == MOST_PREDICTIONS || ticks_seen >= 2 * TICKS_PER_ALLOWANCE ||
+    if (count == MAX_PREDICTIONS || ticks_seen >= 2 * TICKS_PER_LIMIT ||
         (count && predictions[count - 1].in_next_step))
         sort_queues(count);
     else

@@ -11,20 +11,20 @@
 #define DISTANCE_UNKNOWN UINT64_MAX
 
 /* Looks ahead again if the job has moved on. */
-void foresight_refresh(void);
-bool foresight_is_stale(void);
+void lookahead_refresh(void);
+bool lookahead_is_stale(void);
 
 /* The furthest distance worth preparing for; 0 if the forecast does not reach that far. */
-uint64_t foresight_horizon(void);
+uint64_t lookahead_horizon(void);
 
-uint64_t foresight_distance(const struct unit *unit);
+uint64_t lookahead_distance(const struct unit *unit);
 
 /* Whether it is near enough to be read ahead. */
-bool foresight_is_due(const struct unit *unit);
-void foresight_note_fetch(const struct unit *unit);
+bool lookahead_is_due(const struct unit *unit);
+void lookahead_note_fetch(const struct unit *unit);
 
 /* A unit that was read ahead is dropped unused. Too many set the forecast aside for a while. */
-void foresight_note_waste(const struct unit *unit);
+void lookahead_note_waste(const struct unit *unit);
 
 /* Within some distance. */
 struct outlook {
@@ -33,4 +33,4 @@ struct outlook {
     uint64_t clean;  /* what it needs of the CLEAN units */
 };
 
-struct outlook foresight_outlook(uint64_t distance);
+struct outlook lookahead_outlook(uint64_t distance);

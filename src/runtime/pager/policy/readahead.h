@@ -6,28 +6,28 @@
 
 #include "runtime/pager/state.h"
 
-enum entry {
-    ENTRY_START,     /* at the beginning of a block */
-    ENTRY_FORWARD,   /* coming from the unit before */
-    ENTRY_BACKWARD,  /* coming from the unit after */
-    ENTRY_SCATTERED, /* most of the unit will probably not be used */
+enum direction {
+    DIRECTION_START,     /* at the beginning of a block */
+    DIRECTION_FORWARD,   /* coming from the unit before */
+    DIRECTION_BACKWARD,  /* coming from the unit after */
+    DIRECTION_SCATTERED, /* most of the unit will probably not be used */
 };
 
 /* The job needs the unit at `address`, which it has not used since it was last brought in. */
-enum entry pattern_observe(const char *address);
+enum direction readahead_observe(const char *address);
 
 /* Notes on the unit that it has been entered there. Call after any change of grain. */
-void pattern_mark(const char *address);
+void readahead_mark(const char *address);
 
 /* Notes the time on a unit that has been read ahead, and tells whether its turn has long passed. */
-void pattern_mark_fetched(struct unit *unit);
-bool pattern_was_wrong_about(const struct unit *fetched);
+void readahead_mark_prefetched(struct unit *unit);
+bool readahead_was_wrong_about(const struct unit *fetched);
 
 /* How many places the job works on at once. */
-unsigned pattern_streams(void);
+unsigned readahead_streams(void);
 
 /* The largest grain at which all those places fit into the allowance. */
-enum grain pattern_grain(void);
+enum unit_size readahead_unit_size(void);
 
 /* How many units of this size to keep ahead of each of those places. */
-unsigned pattern_depth(size_t unit_bytes);
+unsigned readahead_depth(size_t unit_bytes);

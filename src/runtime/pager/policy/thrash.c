@@ -18,19 +18,19 @@ enum {
 
 static struct watch {
     uint64_t began_at, stall_before;
-    uint64_t returns, futile_returns; /* in the current second */
+    uint64_t refaults, futile_refaults; /* in the current second */
     unsigned thrashing_seconds, crawling_seconds;
     uint16_t episode;
     uint64_t episode_bytes; /* in the distinct chunks that have come back */
 } watch;
 
-void thrash_note_return(const struct unit *unit, bool scattered)
+void thrash_note_refault(const struct unit *unit, bool scattered)
 {
     struct chunk *chunk = unit_chunk(unit);
     /* After a change of grain, the chunk's first unit has the time at which it left. */
-    uint32_t left_at = unit->left_at ? unit->left_at : chunk_units(chunk)->left_at;
-    watch.returns++;
-    watch.futile_returns += scattered && sys_now() / SECOND < (uint64_t)left_at + SOON_SECONDS;
+    uint32_t evicted_at = unit->evicted_at ? unit->evicted_at : chunk_units(chunk)->evicted_at;
+    watch.refaults++;
+    watch.futile_refaults += scattered && sys_now() / SECOND < (uint64_t)evicted_at + SOON_SECONDS;
     if (chunk->episode != watch.episode)
         watch.episode_bytes += CHUNK_BYTES;
     chunk->episode = watch.episode;
@@ -44,7 +44,7 @@ static uint64_t sufficient_budget(void)
 
 static unsigned count_second(unsigned seconds, bool bad)
 {
-    return bad ? seconds + 1 : (unsigned)minus(seconds, RECOVERY);
+    return bad ? seconds + 1 : (unsigned)sub_sat(seconds, RECOVERY);
 }
 
 void thrash_watch(void)
@@ -54,17 +54,17 @@ void thrash_watch(void)
         return;
     uint64_t stalled = stall_total();
     uint64_t percent = min_u64(100, 100 * (stalled - watch.stall_before) / (now - watch.began_at));
-    bool futile = 3 * watch.futile_returns > 2 * watch.returns;
+    bool futile = 3 * watch.futile_refaults > 2 * watch.refaults;
     watch.thrashing_seconds =
         count_second(watch.thrashing_seconds, futile && percent >= WAITING_PERCENT);
     watch.crawling_seconds = count_second(watch.crawling_seconds, percent >= CRAWLING_PERCENT);
 
     if (watch.thrashing_seconds >= STOP_SECONDS && !job->settings.keep_going)
-        record_stop(STOP_THRASHING, sufficient_budget());
+        stop_job(STOP_THRASHING, sufficient_budget());
     if (watch.thrashing_seconds >= WARN_SECONDS)
-        record_notice(NOTICE_THRASHING, sufficient_budget(), percent);
+        POST_NOTICE(NOTICE_THRASHING, sufficient_budget(), percent);
     else if (watch.crawling_seconds >= CRAWL_SECONDS)
-        record_notice(NOTICE_DISK_BOUND, budget_ram_for(pager.allocated), percent);
+        POST_NOTICE(NOTICE_DISK_BOUND, budget_ram_for(pager.allocated), percent);
 
     if (!watch.thrashing_seconds) {
         watch.episode = watch.episode == UINT16_MAX ? 1 : watch.episode + 1;
@@ -72,7 +72,7 @@ void thrash_watch(void)
     }
     watch.began_at = now;
     watch.stall_before = stalled;
-    watch.returns = watch.futile_returns = 0;
+    watch.refaults = watch.futile_refaults = 0;
 }
 
 void thrash_after_fork_in_child(void)

@@ -9,13 +9,13 @@
 /* A multiple of what any device needs for textures. */
 enum { PITCH_ALIGNMENT = 512 };
 
-#define MOST_BYTES ((uint64_t)1 << 48)
+#define MAX_BYTES ((uint64_t)1 << 48)
 
 static CUresult allocate(struct request *request)
 {
-    if (request->result && request->bytes && request->bytes < MOST_BYTES && overflow_is_active())
+    if (request->result && request->bytes && request->bytes < MAX_BYTES && placement_is_active())
         request->device = device_current(&request->context);
-    return request->device ? overflow_allocate(request) : request->ask_driver(request);
+    return request->device ? placement_allocate(request) : request->ask_driver(request);
 }
 
 static CUresult ask_plain(const struct request *request)
@@ -80,29 +80,29 @@ static CUresult allocate_ordered(CUdeviceptr *address, size_t bytes, const CUmem
                               .result = address};
     /* During a capture nothing is allocated: the graph does that, each time it runs. */
     CUcontext context = NULL;
-    if (!address || !bytes || bytes >= MOST_BYTES || !overflow_is_active() ||
+    if (!address || !bytes || bytes >= MAX_BYTES || !placement_is_active() ||
         captures_include(stream) || DRIVER(cuStreamGetCtx, stream, &context) != CUDA_SUCCESS)
         return ask_ordered(&request);
-    struct driver_visit visit = driver_enter(context);
+    struct driver_scope scope = driver_enter(context);
     request.device = device_current(&request.context);
     if (pool) /* which need not be on the stream's device, or on any */
         request.device = pool_device(*pool, request.device);
     if (request.device)
         request.pooled = pool_idle_bytes(pool ? *pool : pool_of(request.device));
-    CUresult result = request.device ? overflow_allocate(&request) : ask_ordered(&request);
-    driver_leave(visit);
+    CUresult result = request.device ? placement_allocate(&request) : ask_ordered(&request);
+    driver_leave(scope);
     return result;
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address)
 {
-    return address && overflow_is_active() ? freeing_now(address) : DRIVER(cuMemFree_v2, address);
+    return address && placement_is_active() ? freeing_now(address) : DRIVER(cuMemFree_v2, address);
 }
 
 static CUresult free_ordered(CUdeviceptr address, CUstream stream)
 {
-    return address && overflow_is_active() ? freeing_in_order(address, stream)
-                                           : DRIVER(cuMemFreeAsync, address, stream);
+    return address && placement_is_active() ? freeing_in_order(address, stream)
+                                            : DRIVER(cuMemFreeAsync, address, stream);
 }
 
 #define ORDERED_CALLS(suffix, per_thread)                                                          \
@@ -126,14 +126,14 @@ ORDERED_CALLS(_ptsz, true)
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties)
 {
     CUresult result = DRIVER(cuMemPoolCreate, pool, properties);
-    if (result == CUDA_SUCCESS && overflow_is_active())
+    if (result == CUDA_SUCCESS && placement_is_active())
         pools_add(*pool, properties);
     return result;
 }
 
 CUresult cuMemPoolDestroy(CUmemoryPool pool)
 {
-    if (overflow_is_active())
+    if (placement_is_active())
         pools_remove(pool);
     return DRIVER(cuMemPoolDestroy, pool);
 }
@@ -142,7 +142,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool)
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *bytes, CUdeviceptr address)
 {
     struct allocation allocation;
-    if (!overflow_is_active() || !allocations_find_host_backed(address, &allocation))
+    if (!placement_is_active() || !allocations_find_host_backed(address, &allocation))
         return DRIVER(cuMemGetAddressRange_v2, start, bytes, address);
     if (start)
         *start = allocation.key;
@@ -156,13 +156,13 @@ CUresult cuMemGetInfo_v2(size_t *free, size_t *total)
     size_t real_free = 0;
     size_t real_total = 0;
     CUcontext context = NULL;
-    struct device *device = overflow_is_active() ? device_current(&context) : NULL;
+    struct device *device = placement_is_active() ? device_current(&context) : NULL;
     if (!device)
         return DRIVER(cuMemGetInfo_v2, free, total);
     CUresult result = DRIVER(cuMemGetInfo_v2, &real_free, &real_total);
     if (result != CUDA_SUCCESS)
         return result;
-    overflow_adjust_info(device, &real_free, &real_total);
+    placement_adjust_info(device, &real_free, &real_total);
     if (free)
         *free = real_free;
     if (total)

@@ -7,7 +7,7 @@
 static void ended(void)
 {
     captures_remove();
-    if (overflow_is_active())
+    if (placement_is_active())
         freeing_catch_up();
 }
 

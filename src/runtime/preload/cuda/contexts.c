@@ -6,7 +6,7 @@
 
 static CUresult destroyed(CUcontext context, CUresult result)
 {
-    if (result == CUDA_SUCCESS && context && overflow_is_active())
+    if (result == CUDA_SUCCESS && context && placement_is_active())
         freeing_forget_context(context);
     return result;
 }
@@ -38,7 +38,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
 {
     CUcontext context = NULL;
     CUresult result = DRIVER(cuCtxEnablePeerAccess, peer, flags);
-    if (result == CUDA_SUCCESS && overflow_is_active() && device_current(&context))
+    if (result == CUDA_SUCCESS && placement_is_active() && device_current(&context))
         virtual_memory_admit_new_devices();
     return result;
 }

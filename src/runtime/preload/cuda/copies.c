@@ -18,8 +18,8 @@ struct side {
 static void hold(struct side to, struct side from)
 {
     if (captures_under_way()) { /* a graph repeats the copy whenever it is launched */
-        pager_pin(to.start, to.bytes);
-        pager_pin(from.start, from.bytes);
+        pager_make_unevictable(to.start, to.bytes);
+        pager_make_unevictable(from.start, from.bytes);
     }
     pager_hold(to.start, to.bytes, true);
     pager_hold(from.start, from.bytes, false);
@@ -42,12 +42,12 @@ static CUresult release(struct side to, struct side from, CUstream queue, CUresu
 {
     if (queue && result == CUDA_SUCCESS && (may_be_spilled(to) || may_be_spilled(from)) &&
         !captures_include(queue)) {
-        struct driver_visit visit = driver_enter(NULL);
+        struct driver_scope scope = driver_enter(NULL);
         result = DRIVER(cuStreamSynchronize, queue);
-        driver_leave(visit);
+        driver_leave(scope);
     }
-    pager_release(to.start, to.bytes);
-    pager_release(from.start, from.bytes);
+    pager_unhold(to.start, to.bytes);
+    pager_unhold(from.start, from.bytes);
     return result;
 }
 
@@ -148,8 +148,8 @@ static void pin_batch(const CUdeviceptr *to, const CUdeviceptr *from, const size
                       size_t count)
 {
     for (size_t i = 0; to && from && sizes && i < count; i++) {
-        pager_pin((const void *)to[i], sizes[i]);
-        pager_pin((const void *)from[i], sizes[i]);
+        pager_make_unevictable((const void *)to[i], sizes[i]);
+        pager_make_unevictable((const void *)from[i], sizes[i]);
     }
 }
 
@@ -161,7 +161,8 @@ static void pin_operand(const CUDA_MEMCPY3D_BATCH_OP *copy, const CUmemcpy3DOper
     size_t element = copy->src.type == copy->dst.type ? 1 : LARGEST_ELEMENT;
     size_t row = max_u64(operand->op.ptr.rowLength, copy->extent.width);
     size_t layer = max_u64(operand->op.ptr.layerHeight, copy->extent.height);
-    pager_pin((const void *)operand->op.ptr.ptr, element * row * layer * copy->extent.depth);
+    pager_make_unevictable((const void *)operand->op.ptr.ptr,
+                           element * row * layer * copy->extent.depth);
 }
 
 static void pin_3d_batch(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count)
@@ -207,5 +208,5 @@ BATCHED_COPIES()
 BATCHED_COPIES(_ptsz)
 
 #define REGISTERING (void *host, size_t bytes, unsigned flags)
-PINNED(cuMemHostRegister, pager_pin(host, bytes), REGISTERING, host, bytes, flags)
-PINNED(cuMemHostRegister_v2, pager_pin(host, bytes), REGISTERING, host, bytes, flags)
+PINNED(cuMemHostRegister, pager_make_unevictable(host, bytes), REGISTERING, host, bytes, flags)
+PINNED(cuMemHostRegister_v2, pager_make_unevictable(host, bytes), REGISTERING, host, bytes, flags)

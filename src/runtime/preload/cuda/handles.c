@@ -20,27 +20,27 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     /* This call may come without a context, so the device is the one that it names. */
     if (handle && bytes && bytes <= INT64_MAX && !flags && properties &&
         properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && overflow_is_active())
+        properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE && placement_is_active())
         request.device = device_get(properties->location.id);
-    return request.device ? overflow_allocate(&request)
+    return request.device ? placement_allocate(&request)
                           : DRIVER(cuMemCreate, handle, bytes, properties, flags);
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
-    return overflow_is_active() ? handles_release(handle) : DRIVER(cuMemRelease, handle);
+    return placement_is_active() ? handles_release(handle) : DRIVER(cuMemRelease, handle);
 }
 
 CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *address)
 {
-    return overflow_is_active() ? handles_retain(handle, address)
-                                : DRIVER(cuMemRetainAllocationHandle, handle, address);
+    return placement_is_active() ? handles_retain(handle, address)
+                                 : DRIVER(cuMemRetainAllocationHandle, handle, address);
 }
 
 CUresult cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle handle,
                                       CUmemAllocationHandleType type, unsigned long long flags)
 {
-    return overflow_is_active() && !handles_may_export(handle)
+    return placement_is_active() && !handles_may_export(handle)
                ? CUDA_ERROR_NOT_SUPPORTED
                : DRIVER(cuMemExportToShareableHandle, shared, handle, type, flags);
 }
@@ -49,22 +49,22 @@ CUresult cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle
 CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags)
 {
-    return !offset && !flags && overflow_is_active()
+    return !offset && !flags && placement_is_active()
                ? handles_map(address, bytes, handle)
                : DRIVER(cuMemMap, address, bytes, offset, handle, flags);
 }
 
 CUresult cuMemUnmap(CUdeviceptr address, size_t bytes)
 {
-    return overflow_is_active() ? handles_unmap(address, bytes)
-                                : DRIVER(cuMemUnmap, address, bytes);
+    return placement_is_active() ? handles_unmap(address, bytes)
+                                 : DRIVER(cuMemUnmap, address, bytes);
 }
 
 /* The last step of a batch of handles. */
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *grants,
                         size_t count)
 {
-    if (overflow_is_active())
+    if (placement_is_active())
         refusals_end_batch();
     return DRIVER(cuMemSetAccess, address, bytes, grants, count);
 }

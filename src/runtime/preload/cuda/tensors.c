@@ -47,7 +47,7 @@ void report_memory_usage(void *address, int64_t change, size_t live, size_t rese
         sought = true;
     }
     struct device *ours =
-        device.type == TORCH_CUDA && overflow_is_active() ? device_get(device.index) : NULL;
+        device.type == TORCH_CUDA && placement_is_active() ? device_get(device.index) : NULL;
     if (ours)
         torch_note_tensor(ours, (uintptr_t)address, change, live, reserved);
     if (ours && change > 0)

@@ -24,7 +24,7 @@ struct doctor_options {
 static const struct {
     const char *name;
     void (*job)(void);
-} trials[] = {{PAGING_TRIAL, paging_job}, {OVERFLOW_TRIAL, overflow_job}};
+} self_tests[] = {{PAGING_SELF_TEST, paging_job}, {OVERFLOW_SELF_TEST, overflow_job}};
 
 /* A check is a function in doctor/ that calls finding(). They run in this order. */
 static void run_checks(const struct python *python)
@@ -47,18 +47,18 @@ static void run_checks(const struct python *python)
 static int doctor(const void *given)
 {
     const struct doctor_options *options = given;
-    const char *trial = getenv(TRIAL_VARIABLE);
-    for (size_t i = 0; trial && i < COUNT_OF(trials); i++)
-        if (strcmp(trial, trials[i].name) == 0)
-            return trial_perform(trials[i].job);
+    const char *trial = getenv(SELF_TEST_VARIABLE);
+    for (size_t i = 0; trial && i < COUNT_OF(self_tests); i++)
+        if (strcmp(trial, self_tests[i].name) == 0)
+            return self_test_perform(self_tests[i].job);
 
     static struct python python;
     python_find(&python, options->python);
-    findings_start(!options->json);
+    checks_start(!options->json);
     run_checks(&python);
-    findings_finish();
+    checks_finish();
     finish_output("the findings");
-    return findings_count(VERDICT_FAILURE) > 0;
+    return checks_count(VERDICT_FAILURE) > 0;
 }
 
 #define FIELD(name) offsetof(struct doctor_options, name)

@@ -95,7 +95,7 @@ static int fit(const void *given)
     const char *problem = settings_choose(&budgets, &settings);
     if (problem)
         fail("%s", problem);
-    delegates_refuse(options->request.command);
+    remote_launchers_refuse(options->request.command);
 
     say("the probes really run your command, which may write or overwrite its own output files");
     struct models models = {.ram.budget = settings.ram, .gpu.is_gpu = true};

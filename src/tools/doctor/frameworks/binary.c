@@ -27,7 +27,7 @@ struct fatbin_entry {
 enum { FATBIN_PTX = 1, FATBIN_MACHINE_CODE = 2, FATBIN_ALIGNMENT = 8 };
 
 /* A damaged file must not keep us reading. */
-enum { MOST_DYNAMIC_ENTRIES = 1024, MOST_FATBIN_READS = 1 << 18 };
+enum { MAX_DYNAMIC_ENTRIES = 1024, MAX_FATBIN_READS = 1 << 18 };
 
 static void read_dynamic(const struct elf *elf, struct binary *binary)
 {
@@ -37,14 +37,14 @@ static void read_dynamic(const struct elf *elf, struct binary *binary)
     if (!elf_find_section(elf, ".dynamic", &dynamic) ||
         !elf_read_section(elf, dynamic.sh_link, &strings))
         return;
-    for (size_t i = 0; i < MOST_DYNAMIC_ENTRIES &&
+    for (size_t i = 0; i < MAX_DYNAMIC_ENTRIES &&
                        elf_read(elf, dynamic.sh_offset + i * sizeof entry, &entry, sizeof entry) &&
                        entry.d_tag != DT_NULL;
          i++) {
         uint64_t text = strings.sh_offset + entry.d_un.d_val;
         if (entry.d_tag == DT_SONAME) {
             elf_read_string(elf, text, binary->soname, SONAME_BYTES);
-        } else if (entry.d_tag == DT_NEEDED && binary->needed_count < MOST_NEEDED) {
+        } else if (entry.d_tag == DT_NEEDED && binary->needed_count < MAX_NEEDED) {
             elf_read_string(elf, text, binary->needed[binary->needed_count++], SONAME_BYTES);
         } else if (entry.d_tag == DT_RUNPATH || (entry.d_tag == DT_RPATH && !binary->is_runpath)) {
             elf_read_string(elf, text, binary->search_path, sizeof binary->search_path);
@@ -72,7 +72,7 @@ void architectures_add(struct architectures *list, struct architecture architect
         if (list->each[place].capability == architecture.capability &&
             list->each[place].kind == architecture.kind)
             return;
-    if (list->count == MOST_ARCHITECTURES)
+    if (list->count == MAX_ARCHITECTURES)
         return;
     memmove(&list->each[place + 1], &list->each[place],
             (list->count++ - place) * sizeof architecture);
@@ -84,7 +84,7 @@ static void read_fatbins(const struct elf *elf, const Elf64_Shdr *section,
 {
     uint64_t offset = section->sh_offset;
     uint64_t container_end = 0;
-    for (int reads = 0; reads < MOST_FATBIN_READS; reads++) {
+    for (int reads = 0; reads < MAX_FATBIN_READS; reads++) {
         union {
             struct fatbin_header header;
             struct fatbin_entry entry;

@@ -5,12 +5,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { MOST_NEEDED = 64, SONAME_BYTES = 64, MOST_ARCHITECTURES = 48 };
+enum { MAX_NEEDED = 64, SONAME_BYTES = 64, MAX_ARCHITECTURES = 48 };
 
 struct binary {
     char path[PATH_MAX];
     char soname[SONAME_BYTES];
-    char needed[MOST_NEEDED][SONAME_BYTES];
+    char needed[MAX_NEEDED][SONAME_BYTES];
     size_t needed_count;
     char search_path[32 * 1024]; /* TensorFlow's is nearly that long */
     bool is_runpath;             /* searched after LD_LIBRARY_PATH, where an RPATH is before it */
@@ -23,7 +23,7 @@ struct architectures {
     struct architecture {
         int capability; /* 86 for 8.6 */
         enum { CODE_MACHINE, CODE_ONE_CARD, CODE_PTX } kind;
-    } each[MOST_ARCHITECTURES];
+    } each[MAX_ARCHITECTURES];
     size_t count;
 };
 

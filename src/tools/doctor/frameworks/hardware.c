@@ -22,11 +22,11 @@ static void report_old_driver(const struct installation *it, const struct gpus *
     struct text release = {0};
     if (cuda_least_driver(it->cuda.version))
         text_add(&release, " to %d or later", cuda_least_driver(it->cuda.version));
-    finding(VERDICT_FAILURE, it->framework->check,
-            "%s is built for CUDA %s, but the driver supports only %d.%d", it->name.chars,
-            it->cuda.name, VERSION_PARTS(gpus->cuda));
-    finding_fix("upgrade the driver%s, or use a build for CUDA %d.%d or earlier: %s", release.chars,
-                VERSION_PARTS(gpus->cuda), it->framework->how_to_install);
+    check_result(VERDICT_FAILURE, it->framework->check,
+                 "%s is built for CUDA %s, but the driver supports only %d.%d", it->name.chars,
+                 it->cuda.name, VERSION_PARTS(gpus->cuda));
+    check_fix("upgrade the driver%s, or use a build for CUDA %d.%d or earlier: %s", release.chars,
+              VERSION_PARTS(gpus->cuda), it->framework->how_to_install);
 }
 
 static enum fit fit_of(const struct architectures *list, struct version capability)
@@ -71,28 +71,28 @@ static void judge_card(const struct installation *it, const struct gpus *gpus, C
 
     bool too_old = true;
     if (!works && fit == FIT_NONE) {
-        finding(VERDICT_FAILURE, check, "%s has kernels only for %s", start.chars,
-                name_architectures(list).chars);
+        check_result(VERDICT_FAILURE, check, "%s has kernels only for %s", start.chars,
+                     name_architectures(list).chars);
         too_old = card.major * 10 + card.minor < list->each[0].capability;
     } else if (!works && version_before(card, least)) {
-        finding(VERDICT_FAILURE, check, "%s is built for CUDA %s, which needs %d.%d", start.chars,
-                it->cuda.name, VERSION_PARTS(least));
+        check_result(VERDICT_FAILURE, check, "%s is built for CUDA %s, which needs %d.%d",
+                     start.chars, it->cuda.name, VERSION_PARTS(least));
     } else if (!works && !version_before(it->found_cudnn, strict_cudnn) &&
                version_before(card, strict_cudnn_needs)) {
-        finding(VERDICT_FAILURE, check, "%s gets cuDNN %d.%d, which needs %d.%d", start.chars,
-                VERSION_PARTS(it->found_cudnn), VERSION_PARTS(strict_cudnn_needs));
+        check_result(VERDICT_FAILURE, check, "%s gets cuDNN %d.%d, which needs %d.%d", start.chars,
+                     VERSION_PARTS(it->found_cudnn), VERSION_PARTS(strict_cudnn_needs));
     } else if (fit == FIT_BY_PTX) {
         bool compiles = works || !version_before(gpus->cuda, it->cuda.version);
-        finding(compiles ? VERDICT_WARNING : VERDICT_FAILURE, check, "%s has kernels for %s; %s",
-                start.chars, name_architectures(list).chars,
-                compiles ? "the driver must compile them anew, which can take many minutes"
-                         : "this driver is too old to compile them anew");
+        check_result(compiles ? VERDICT_WARNING : VERDICT_FAILURE, check,
+                     "%s has kernels for %s; %s", start.chars, name_architectures(list).chars,
+                     compiles ? "the driver must compile them anew, which can take many minutes"
+                              : "this driver is too old to compile them anew");
         too_old = false;
     } else {
         return;
     }
-    finding_fix("use a build for %s CUDA: %s", too_old ? "an older" : "a newer",
-                it->framework->how_to_install);
+    check_fix("use a build for %s CUDA: %s", too_old ? "an older" : "a newer",
+              it->framework->how_to_install);
 }
 
 static bool has_earlier_twin(const struct gpus *gpus, CUdevice device)

@@ -41,7 +41,7 @@ static void add_library(struct installation *it, const struct binary *requester,
     for (size_t i = 0; i < it->library_count; i++)
         if (strcmp(it->libraries[i].soname, soname) == 0)
             return;
-    if (it->library_count == MOST_LIBRARIES)
+    if (it->library_count == MAX_LIBRARIES)
         return;
     struct binary found;
     struct library *library = &it->libraries[it->library_count++];

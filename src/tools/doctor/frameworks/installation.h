@@ -5,7 +5,7 @@
 #include "tools/doctor/frameworks/catalogue.h"
 #include "tools/doctor/frameworks/loader.h"
 
-enum { MOST_LIBRARIES = 32 };
+enum { MAX_LIBRARIES = 32 };
 
 struct library {
     char soname[SONAME_BYTES];
@@ -31,7 +31,7 @@ struct installation {
 
     struct binary program;
     struct loader loader;
-    struct library libraries[MOST_LIBRARIES];
+    struct library libraries[MAX_LIBRARIES];
     size_t library_count;
 
     /* What the cuDNN that it gets says of itself. */

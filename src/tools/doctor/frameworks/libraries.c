@@ -84,13 +84,13 @@ static void judge_missing(const struct installation *it, enum verdict gravity)
         text_add(&wanted, "%scuDNN %d", shortfall.lacks_cuda ? " and " : "",
                  it->cudnn.version.major);
     }
-    finding(gravity, it->framework->check, "%s", line.chars);
+    check_result(gravity, it->framework->check, "%s", line.chars);
     if (*wanted.chars)
-        finding_fix("install %s (versions can stand side by side) and add the libraries' folder to "
-                    "LD_LIBRARY_PATH, or use a build for what you have: %s",
-                    wanted.chars, it->framework->how_to_install);
+        check_fix("install %s (versions can stand side by side) and add the libraries' folder to "
+                  "LD_LIBRARY_PATH, or use a build for what you have: %s",
+                  wanted.chars, it->framework->how_to_install);
     else
-        finding_fix("export LD_LIBRARY_PATH=%s$LD_LIBRARY_PATH", shortfall.folders.chars);
+        check_fix("export LD_LIBRARY_PATH=%s$LD_LIBRARY_PATH", shortfall.folders.chars);
 }
 
 /* The usual wrong cure for a missing library is a link to another version of it. */
@@ -100,9 +100,9 @@ static void judge_renamed(const struct installation *it)
         const struct library *library = &it->libraries[i];
         if (!*library->true_soname || strcmp(library->true_soname, library->soname) == 0)
             continue;
-        finding(VERDICT_WARNING, it->framework->check, "%s needs %s, but %s is really %s",
-                it->name.chars, library->soname, library->path, library->true_soname);
-        finding_fix("remove that link or copy, and install the version that is needed");
+        check_result(VERDICT_WARNING, it->framework->check, "%s needs %s, but %s is really %s",
+                     it->name.chars, library->soname, library->path, library->true_soname);
+        check_fix("remove that link or copy, and install the version that is needed");
         return;
     }
 }
@@ -115,7 +115,7 @@ static void advise_on_cudnn(const struct installation *it, const struct library 
     text_add(&fix, "install cuDNN %s or a later %d.x", it->cudnn.name, it->cudnn.version.major);
     if (it->cuda.version.major)
         text_add(&fix, ", for CUDA %d", it->cuda.version.major);
-    finding_fix("%s", fix.chars);
+    check_fix("%s", fix.chars);
 }
 
 static void judge_cudnn(const struct installation *it, enum verdict gravity)
@@ -126,14 +126,15 @@ static void judge_cudnn(const struct installation *it, enum verdict gravity)
     if (!cudnn || !found.major || !it->cudnn.version.major)
         return;
     if (found.major != it->cudnn.version.major || found.minor < it->cudnn.version.minor) {
-        finding(gravity, it->framework->check, "%s is built for cuDNN %s but gets %d.%d, from %s",
-                it->name.chars, it->cudnn.name, VERSION_PARTS(found), cudnn->path);
+        check_result(gravity, it->framework->check,
+                     "%s is built for cuDNN %s but gets %d.%d, from %s", it->name.chars,
+                     it->cudnn.name, VERSION_PARTS(found), cudnn->path);
         advise_on_cudnn(it, cudnn);
     } else if (its_cuda.major && it->cuda.version.major &&
                its_cuda.major != it->cuda.version.major) {
-        finding(VERDICT_WARNING, it->framework->check,
-                "%s is built for CUDA %s but gets a cuDNN for CUDA %d.%d, from %s", it->name.chars,
-                it->cuda.name, VERSION_PARTS(its_cuda), cudnn->path);
+        check_result(VERDICT_WARNING, it->framework->check,
+                     "%s is built for CUDA %s but gets a cuDNN for CUDA %d.%d, from %s",
+                     it->name.chars, it->cuda.name, VERSION_PARTS(its_cuda), cudnn->path);
         advise_on_cudnn(it, cudnn);
     }
 }

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* A first import from a network file system is slow. */
-enum { IMPORT_PATIENCE_SECONDS = 120, MOST_WORDS = 32 };
+enum { IMPORT_PATIENCE_SECONDS = 120, MAX_WORDS = 32 };
 
 static const char *probe_script(void)
 {
@@ -26,7 +26,7 @@ static const char *probe_script(void)
 
 static void list_frameworks(struct child *listing, const char *python)
 {
-    const char *command[MOST_WORDS] = {python, probe_script(), "find"};
+    const char *command[MAX_WORDS] = {python, probe_script(), "find"};
     for (size_t i = 0; i < framework_count; i++)
         command[3 + i] = frameworks[i].module;
     child_run(listing, command, (const char *[]){NULL}, USUAL_PATIENCE_SECONDS);
@@ -82,14 +82,15 @@ void check_python(const struct python *python, const struct gpus *gpus)
 {
     const struct child *listing = &python->listing;
     if (!python->command) {
-        finding(VERDICT_WARNING, "python", "there is none on PATH, so no framework was checked");
-        finding_fix("if your job uses Python, name it with --python");
+        check_result(VERDICT_WARNING, "python",
+                     "there is none on PATH, so no framework was checked");
+        check_fix("if your job uses Python, name it with --python");
         return;
     }
     if (!works(listing)) {
-        finding(VERDICT_FAILURE, "python", "'%s' does not work as a Python: it %s", python->command,
-                child_ending(listing).chars);
-        finding_fix("name the job's interpreter with --python; check PYTHONHOME and PYTHONPATH");
+        check_result(VERDICT_FAILURE, "python", "'%s' does not work as a Python: it %s",
+                     python->command, child_ending(listing).chars);
+        check_fix("name the job's interpreter with --python; check PYTHONHOME and PYTHONPATH");
         return;
     }
     struct text known = {0};
@@ -97,11 +98,11 @@ void check_python(const struct python *python, const struct gpus *gpus)
         text_add_item(&known, "%s", frameworks[i].title);
     bool bare = !child_fact(listing, "installed");
     const char *path = child_fact(listing, "path");
-    finding(bare ? VERDICT_WARNING : VERDICT_OK, "python", "%s, at %s%s%s",
-            child_fact(listing, "python"), path ? path : python->command,
-            bare ? ", has none of " : "", bare ? known.chars : "");
+    check_result(bare ? VERDICT_WARNING : VERDICT_OK, "python", "%s, at %s%s%s",
+                 child_fact(listing, "python"), path ? path : python->command,
+                 bare ? ", has none of " : "", bare ? known.chars : "");
     if (bare)
-        finding_fix("activate the job's environment, or name its interpreter with --python");
+        check_fix("activate the job's environment, or name its interpreter with --python");
     for (size_t i = 0; i < framework_count; i++)
         if (is_installed(python, &frameworks[i]))
             check_framework(python, &frameworks[i], gpus);

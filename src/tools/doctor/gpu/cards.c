@@ -14,14 +14,14 @@ enum { BUSY_FROM_PERCENT = 10 };
 static struct text name_holders(const struct gpu *gpu)
 {
     struct text list = {0};
-    for (unsigned i = 0; i < gpu->holder_count && i < MOST_HOLDERS; i++) {
+    for (unsigned i = 0; i < gpu->holder_count && i < MAX_HOLDERS; i++) {
         const struct holder *holder = &gpu->holders[i];
         text_add_item(&list, "%s%spid %u", holder->name, *holder->name ? " " : "", holder->pid);
         if (holder->bytes)
             text_add(&list, " (%s)", SIZE_TEXT(holder->bytes));
     }
-    if (gpu->holder_count > MOST_HOLDERS)
-        text_add(&list, " and %u more", gpu->holder_count - MOST_HOLDERS);
+    if (gpu->holder_count > MAX_HOLDERS)
+        text_add(&list, " and %u more", gpu->holder_count - MAX_HOLDERS);
     return list;
 }
 
@@ -43,15 +43,15 @@ static void report_gpu(const struct gpus *gpus, CUdevice device)
         text_add(&line, "; held by %s", name_holders(gpu).chars);
     else if (is_busy(gpu))
         text_add(&line, "; held by processes that cannot be seen from here");
-    finding(is_busy(gpu) ? VERDICT_WARNING : VERDICT_OK, "gpu", "%s", line.chars);
+    check_result(is_busy(gpu) ? VERDICT_WARNING : VERDICT_OK, "gpu", "%s", line.chars);
     if (!is_busy(gpu))
         return;
     const char *remedy = gpu->holder_count ? "stop what you no longer need"
                                            : "run nvidia-smi outside the container to find them";
     if (is_busy(&gpus->each[gpu_for_tests(gpus)]))
-        finding_fix("%s, or let 'overspill run' fit the job into what is left", remedy);
+        check_fix("%s, or let 'overspill run' fit the job into what is left", remedy);
     else
-        finding_fix("%s, or use a free GPU with %s", remedy, gpu_selection(gpus).chars);
+        check_fix("%s, or use a free GPU with %s", remedy, gpu_selection(gpus).chars);
 }
 
 static void report_nvml_failure(const struct gpus *gpus, const struct child *child)
@@ -65,9 +65,9 @@ static void report_nvml_failure(const struct gpus *gpus, const struct child *chi
         text_add(&cause, "is not of the kernel module's version");
     else
         text_add(&cause, "gives error %d", (int)gpus->nvml_error);
-    finding(VERDICT_WARNING, "gpu", "cannot tell who holds GPU memory: NVML %s", cause.chars);
-    finding_fix("see whether nvidia-smi works; in a container, add 'utility' to "
-                "NVIDIA_DRIVER_CAPABILITIES");
+    check_result(VERDICT_WARNING, "gpu", "cannot tell who holds GPU memory: NVML %s", cause.chars);
+    check_fix("see whether nvidia-smi works; in a container, add 'utility' to "
+              "NVIDIA_DRIVER_CAPABILITIES");
 }
 
 void check_cards(struct gpus *gpus, bool has_nvidia_card)

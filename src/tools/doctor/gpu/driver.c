@@ -11,34 +11,35 @@ static void report_no_driver(const struct gpus *gpus, bool has_nvidia_card)
 {
     bool absent = strstr(gpus->load_error, "libcuda.so.1: cannot open shared object") != NULL;
     if (absent && !gpus->installed)
-        finding(VERDICT_WARNING, "driver", "%s, so jobs run on the CPU",
-                has_nvidia_card ? "there is an NVIDIA card but no driver (libcuda.so.1)"
-                                : "no NVIDIA driver or card was found");
+        check_result(VERDICT_WARNING, "driver", "%s, so jobs run on the CPU",
+                     has_nvidia_card ? "there is an NVIDIA card but no driver (libcuda.so.1)"
+                                     : "no NVIDIA driver or card was found");
     else
-        finding(VERDICT_FAILURE, "driver", "the CUDA driver does not load: %s", gpus->load_error);
+        check_result(VERDICT_FAILURE, "driver", "the CUDA driver does not load: %s",
+                     gpus->load_error);
     if (absent && gpus->installed)
-        finding_fix("install the driver's libcuda package; in a container, add 'compute' to "
-                    "NVIDIA_DRIVER_CAPABILITIES");
+        check_fix("install the driver's libcuda package; in a container, add 'compute' to "
+                  "NVIDIA_DRIVER_CAPABILITIES");
     else
-        finding_fix("%s" INSTALL_DRIVER, absent ? "to use a GPU, " : "");
+        check_fix("%s" INSTALL_DRIVER, absent ? "to use a GPU, " : "");
 }
 
 static void report_no_device(const struct gpus *gpus, bool has_nvidia_card)
 {
     const char *visible = getenv(VISIBLE_DEVICES);
     if (visible && (gpus->installed || gpus->nvml_error != NVML_ERROR_DRIVER_NOT_LOADED)) {
-        finding(VERDICT_WARNING, "driver", VISIBLE_DEVICES "='%s' leaves no GPU", visible);
-        finding_fix("unset it, or ask your scheduler for a GPU");
+        check_result(VERDICT_WARNING, "driver", VISIBLE_DEVICES "='%s' leaves no GPU", visible);
+        check_fix("unset it, or ask your scheduler for a GPU");
         return;
     }
     bool expected = has_nvidia_card || gpus->installed;
-    finding(expected ? VERDICT_FAILURE : VERDICT_WARNING, "driver",
-            "the driver's library is installed, but finds no GPU");
-    finding_fix("%s", gpus->nvml_error == NVML_ERROR_DRIVER_NOT_LOADED
-                          ? "load the kernel module (modprobe nvidia); after a kernel update, or "
-                            "with Secure Boot, it may need rebuilding or signing"
-                          : "check that /dev/nvidia* exist and that you may open them; in a "
-                            "container, start it with --gpus all");
+    check_result(expected ? VERDICT_FAILURE : VERDICT_WARNING, "driver",
+                 "the driver's library is installed, but finds no GPU");
+    check_fix("%s", gpus->nvml_error == NVML_ERROR_DRIVER_NOT_LOADED
+                        ? "load the kernel module (modprobe nvidia); after a kernel update, or "
+                          "with Secure Boot, it may need rebuilding or signing"
+                        : "check that /dev/nvidia* exist and that you may open them; in a "
+                          "container, start it with --gpus all");
 }
 
 static void report_start_failure(const struct gpus *gpus)
@@ -58,8 +59,8 @@ static void report_start_failure(const struct gpus *gpus)
     } else if (gpus->error == CUDA_ERROR_SYSTEM_NOT_READY) {
         fix = "on a machine with NVSwitch, start nvidia-fabricmanager";
     }
-    finding(VERDICT_FAILURE, "driver", "CUDA does not start: %s%s", gpus->error_name, cause);
-    finding_fix("%s", fix);
+    check_result(VERDICT_FAILURE, "driver", "CUDA does not start: %s%s", gpus->error_name, cause);
+    check_fix("%s", fix);
 }
 
 static void report_driver(const struct gpus *gpus)
@@ -67,8 +68,8 @@ static void report_driver(const struct gpus *gpus)
     struct text hidden = {0};
     if (gpus->installed > (unsigned)gpus->count)
         text_add(&hidden, "; %d of %u GPUs visible", gpus->count, gpus->installed);
-    finding(VERDICT_OK, "driver", "%.80s%ssupports CUDA %d.%d%s", gpus->driver_version,
-            *gpus->driver_version ? ", " : "", VERSION_PARTS(gpus->cuda), hidden.chars);
+    check_result(VERDICT_OK, "driver", "%.80s%ssupports CUDA %d.%d%s", gpus->driver_version,
+                 *gpus->driver_version ? ", " : "", VERSION_PARTS(gpus->cuda), hidden.chars);
 }
 
 void judge_driver(const struct gpus *gpus, bool has_nvidia_card)
@@ -85,6 +86,6 @@ void judge_driver(const struct gpus *gpus, bool has_nvidia_card)
 
 void report_driver_mishap(const struct child *survey)
 {
-    finding(VERDICT_FAILURE, "driver", "the CUDA driver %s", child_ending(survey).chars);
-    finding_fix("look for Xid errors in dmesg, and reboot; if it stays, reinstall the driver");
+    check_result(VERDICT_FAILURE, "driver", "the CUDA driver %s", child_ending(survey).chars);
+    check_fix("look for Xid errors in dmesg, and reboot; if it stays, reinstall the driver");
 }

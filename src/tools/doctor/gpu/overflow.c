@@ -26,7 +26,7 @@ static void require(CUresult result, const char *step)
     else if (result == CUDA_ERROR_OUT_OF_MEMORY)
         child_tell("fix", "free some memory on the GPU and in RAM; see the gpu and pinning lines");
     if (result != CUDA_SUCCESS)
-        trial_fail("%s gives %s", step, cuda_error_name(result));
+        self_test_fail("%s gives %s", step, cuda_error_name(result));
 }
 
 #define REQUIRE(symbol, ...) require(CUDA(symbol, __VA_ARGS__), #symbol)
@@ -35,7 +35,7 @@ static CUfunction load_kernel(void)
 {
     const char *problem = cuda_load();
     if (problem)
-        trial_fail("%s", problem);
+        self_test_fail("%s", problem);
     CUmodule module = NULL;
     CUfunction kernel = NULL;
     require(cuda_enter_device(0), "making a context");
@@ -52,12 +52,12 @@ void overflow_job(void)
     CUdeviceptr buffers[2] = {0};
     for (size_t b = 0; b < 2; b++) {
         for (size_t i = 0; i < WORDS; i++)
-            expected[b][i] = trial_word(b * WORDS + i);
+            expected[b][i] = self_test_word(b * WORDS + i);
         REQUIRE(cuMemAlloc_v2, &buffers[b], BUFFER_BYTES);
         REQUIRE(cuMemcpyHtoD_v2, buffers[b], expected[b], BUFFER_BYTES);
     }
-    if (record_total(PEAK_OVERFLOW) < 2 * BUFFER_BYTES - BUDGET_BYTES)
-        trial_fail("allocations past --gpu did not overflow, so Overspill does not see them");
+    if (stats_total(PEAK_OVERFLOW) < 2 * BUFFER_BYTES - BUDGET_BYTES)
+        self_test_fail("allocations past --gpu did not overflow, so Overspill does not see them");
 
     /* Each buffer is both read and written. */
     for (size_t to = 0; to < 2; to++) {
@@ -77,9 +77,10 @@ void overflow_job(void)
             wrong += found[i] != expected[b][i];
     }
     if (wrong)
-        trial_fail("a kernel got %zu of %d results wrong on overflowed memory", wrong, 2 * WORDS);
-    child_tell("placement", "%s in RAM and %s on the device",
-               SIZE_TEXT(record_total(PEAK_OVERFLOW)), SIZE_TEXT(record_total(PEAK_ON_DEVICE)));
+        self_test_fail("a kernel got %zu of %d results wrong on overflowed memory", wrong,
+                       2 * WORDS);
+    child_tell("placement", "%s in RAM and %s on the device", SIZE_TEXT(stats_total(PEAK_OVERFLOW)),
+               SIZE_TEXT(stats_total(PEAK_ON_DEVICE)));
 }
 
 void check_overflow(const struct gpus *gpus)
@@ -90,14 +91,14 @@ void check_overflow(const struct gpus *gpus)
     const char *options[] = {"--gpu", BUDGET_OPTION, NULL};
     /* A mistake in these two has had its own line. */
     const char *variables[] = {selection.chars, "OVERSPILL_SPILL_DIR", "OVERSPILL_FAULTS", NULL};
-    if (trial_run(&child, OVERFLOW_TRIAL, options, variables, &problem)) {
-        finding(VERDICT_OK, "overflow", "GPU %d: a kernel computed correctly on %s",
-                gpu_for_tests(gpus), child_fact(&child, "placement"));
+    if (self_test_run(&child, OVERFLOW_SELF_TEST, options, variables, &problem)) {
+        check_result(VERDICT_OK, "overflow", "GPU %d: a kernel computed correctly on %s",
+                     gpu_for_tests(gpus), child_fact(&child, "placement"));
         return;
     }
     const char *fix = child_fact(&child, "fix");
-    finding(VERDICT_FAILURE, "overflow", "GPU %d: %s", gpu_for_tests(gpus), problem.chars);
-    finding_fix("%s", fix ? fix
-                          : "look for Xid and IOMMU errors in dmesg; until this passes, run jobs "
-                            "with --overflow 0");
+    check_result(VERDICT_FAILURE, "overflow", "GPU %d: %s", gpu_for_tests(gpus), problem.chars);
+    check_fix("%s", fix ? fix
+                        : "look for Xid and IOMMU errors in dmesg; until this passes, run jobs "
+                          "with --overflow 0");
 }

@@ -3,7 +3,7 @@
 
 #include "tools/doctor/gpu/survey.h"
 
-#define OVERFLOW_TRIAL "overflow"
+#define OVERFLOW_SELF_TEST "overflow"
 
 void check_overflow(const struct gpus *gpus);
 

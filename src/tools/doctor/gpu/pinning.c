@@ -8,7 +8,7 @@
 #include "tools/doctor/gpu/cuda.h"
 
 #define STEP_BYTES (32 * MIB)
-#define MOST_TRIED_BYTES GIB
+#define MAX_TRIED_BYTES GIB
 
 struct attempt {
     CUdevice device;
@@ -35,7 +35,7 @@ struct pinning pinning_measure(const struct gpus *gpus, uint64_t available)
     struct child child;
     struct attempt attempt = {
         .device = gpu_for_tests(gpus),
-        .goal = min_u64(available / 4, MOST_TRIED_BYTES) / STEP_BYTES * STEP_BYTES,
+        .goal = min_u64(available / 4, MAX_TRIED_BYTES) / STEP_BYTES * STEP_BYTES,
     };
     if (gpus->count)
         child_call(&child, pin, &attempt, sizeof attempt);
@@ -53,15 +53,14 @@ void check_pinning(const struct machine_limits *limits, struct pinning pinning)
     text_add(&found, "ulimit -l is %s", limited ? SIZE_TEXT(limits->locked_memory) : "unlimited");
 
     if (pinning.pinned < pinning.tried) {
-        finding(VERDICT_WARNING, "pinning", "%s; no more than that can overflow", found.chars);
-        finding_fix("free some RAM%s; under WSL2, Windows sets the limit",
-                    limited ? ", and try ulimit -l unlimited (docker run --ulimit memlock=-1)"
-                            : "");
+        check_result(VERDICT_WARNING, "pinning", "%s; no more than that can overflow", found.chars);
+        check_fix("free some RAM%s; under WSL2, Windows sets the limit",
+                  limited ? ", and try ulimit -l unlimited (docker run --ulimit memlock=-1)" : "");
     } else if (limits->has_rdma && limits->locked_memory < GIB) {
-        finding(VERDICT_WARNING, "pinning", "%s, too little for NCCL over this machine's RDMA",
-                found.chars);
-        finding_fix("ulimit -l unlimited, or docker run --ulimit memlock=-1");
+        check_result(VERDICT_WARNING, "pinning", "%s, too little for NCCL over this machine's RDMA",
+                     found.chars);
+        check_fix("ulimit -l unlimited, or docker run --ulimit memlock=-1");
     } else {
-        finding(VERDICT_OK, "pinning", "%s", found.chars);
+        check_result(VERDICT_OK, "pinning", "%s", found.chars);
     }
 }

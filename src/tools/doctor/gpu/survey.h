@@ -7,7 +7,7 @@
 
 #define VISIBLE_DEVICES "CUDA_VISIBLE_DEVICES"
 
-enum { MOST_GPUS = 32, MOST_HOLDERS = 4 };
+enum { MAX_GPUS = 32, MAX_HOLDERS = 4 };
 
 struct holder {
     unsigned pid;
@@ -22,8 +22,8 @@ struct gpu {
 
     bool use_known;
     uint64_t used, free;
-    unsigned holder_count;               /* all of them */
-    struct holder holders[MOST_HOLDERS]; /* the largest, first */
+    unsigned holder_count;              /* all of them */
+    struct holder holders[MAX_HOLDERS]; /* the largest, first */
 };
 
 struct gpus {
@@ -33,7 +33,7 @@ struct gpus {
     char error_name[64];
     struct version cuda; /* the newest that the driver supports */
     int count;           /* the visible ones, numbered as a job sees them */
-    struct gpu each[MOST_GPUS];
+    struct gpu each[MAX_GPUS];
 
     /* From NVML. */
     nvmlReturn_t nvml_error;

@@ -32,7 +32,7 @@ void survey_cuda(void *data)
     gpus->cuda = version_of_cuda(version);
     CUresult result = CUDA(cuInit, 0);
     result = result ? result : CUDA(cuDeviceGetCount, &count);
-    count = count < MOST_GPUS ? count : MOST_GPUS;
+    count = count < MAX_GPUS ? count : MAX_GPUS;
     for (CUdevice device = 0; !result && device < count; device++)
         result = describe(&gpus->each[device], device);
     gpus->error = result || count > 0 ? result : CUDA_ERROR_NO_DEVICE;

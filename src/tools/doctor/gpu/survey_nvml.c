@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PROCESSES = 1024 };
+enum { MAX_PROCESSES = 1024 };
 
 static struct {
 #define X(symbol, parameters) nvmlReturn_t(*symbol) parameters;
@@ -39,7 +39,7 @@ static int largest_first(const void *a, const void *b)
 
 static void add_holder(struct gpu *gpu, const nvmlProcessInfo_v1_t *process)
 {
-    if (gpu->holder_count++ >= MOST_HOLDERS)
+    if (gpu->holder_count++ >= MAX_HOLDERS)
         return;
     struct holder *holder = &gpu->holders[gpu->holder_count - 1];
     char path[256] = "";
@@ -51,9 +51,9 @@ static void add_holder(struct gpu *gpu, const nvmlProcessInfo_v1_t *process)
 
 static void list_holders(struct gpu *gpu, nvmlDevice_t device)
 {
-    static nvmlProcessInfo_v1_t processes[2 * MOST_PROCESSES];
-    unsigned computing = MOST_PROCESSES;
-    unsigned drawing = MOST_PROCESSES;
+    static nvmlProcessInfo_v1_t processes[2 * MAX_PROCESSES];
+    unsigned computing = MAX_PROCESSES;
+    unsigned drawing = MAX_PROCESSES;
     if (NVML(nvmlDeviceGetComputeRunningProcesses, device, &computing, processes))
         computing = 0;
     if (NVML(nvmlDeviceGetGraphicsRunningProcesses, device, &drawing, processes + computing))

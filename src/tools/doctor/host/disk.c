@@ -13,8 +13,8 @@
 #define CHECK_NAME "spill-dir"
 #define CHOOSE_ANOTHER "set OVERSPILL_SPILL_DIR (or run's --spill-dir) to a folder on a local SSD"
 
-#define LEAST_USEFUL_SPACE (4 * GIB)
-#define LEAST_USEFUL_SPEED (200 * MIB) /* about the most that a spinning disk does */
+#define MIN_USEFUL_SPACE (4 * GIB)
+#define MIN_USEFUL_SPEED (200 * MIB) /* about the most that a spinning disk does */
 
 static const char *named_folder(void)
 {
@@ -39,18 +39,18 @@ static void survey(void *data)
 
 void disk_judge(const struct disk *disk)
 {
-    const char *flaw = disk->dir.is_remote                         ? "; it is a network file system"
-                       : disk->dir.free_bytes < LEAST_USEFUL_SPACE ? "; little can be spilled"
-                       : min_u64(disk->speed.write, disk->speed.read) < LEAST_USEFUL_SPEED
+    const char *flaw = disk->dir.is_remote                       ? "; it is a network file system"
+                       : disk->dir.free_bytes < MIN_USEFUL_SPACE ? "; little can be spilled"
+                       : min_u64(disk->speed.write, disk->speed.read) < MIN_USEFUL_SPEED
                            ? "; a job that spills will be slow"
                            : "";
-    finding(*flaw ? VERDICT_WARNING : VERDICT_OK, CHECK_NAME,
-            "%s (%s%s) has %s free; writes %s/s, reads %s/s%s", disk->dir.path,
-            *disk->mount.type ? disk->mount.type : "unknown type",
-            disk->speed.direct ? "" : ", no direct I/O", SIZE_TEXT(disk->dir.free_bytes),
-            SIZE_TEXT(disk->speed.write), SIZE_TEXT(disk->speed.read), flaw);
+    check_result(*flaw ? VERDICT_WARNING : VERDICT_OK, CHECK_NAME,
+                 "%s (%s%s) has %s free; writes %s/s, reads %s/s%s", disk->dir.path,
+                 *disk->mount.type ? disk->mount.type : "unknown type",
+                 disk->speed.direct ? "" : ", no direct I/O", SIZE_TEXT(disk->dir.free_bytes),
+                 SIZE_TEXT(disk->speed.write), SIZE_TEXT(disk->speed.read), flaw);
     if (*flaw)
-        finding_fix(CHOOSE_ANOTHER " with room to spare");
+        check_fix(CHOOSE_ANOTHER " with room to spare");
 }
 
 bool check_disk(struct disk *disk)
@@ -63,9 +63,9 @@ bool check_disk(struct disk *disk)
         return true;
     }
     const char *folder = named_folder() ? named_folder() : disk->dir.path;
-    finding(VERDICT_FAILURE, CHECK_NAME, "cannot spill to %s: %s%s",
-            *folder ? folder : "any of the usual folders", *disk->problem ? "" : "the test ",
-            *disk->problem ? disk->problem : child_ending(&child).chars);
-    finding_fix(CHOOSE_ANOTHER "; check your quota and ulimit -f");
+    check_result(VERDICT_FAILURE, CHECK_NAME, "cannot spill to %s: %s%s",
+                 *folder ? folder : "any of the usual folders", *disk->problem ? "" : "the test ",
+                 *disk->problem ? disk->problem : child_ending(&child).chars);
+    check_fix(CHOOSE_ANOTHER "; check your quota and ulimit -f");
     return false;
 }

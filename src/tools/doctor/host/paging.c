@@ -16,24 +16,24 @@ void paging_job(void)
 {
     volatile uint64_t *words = malloc(JOB_BYTES);
     if (!words)
-        trial_fail("the test job could not allocate %s", SIZE_TEXT(JOB_BYTES));
+        self_test_fail("the test job could not allocate %s", SIZE_TEXT(JOB_BYTES));
     for (size_t i = 0; i < JOB_BYTES / sizeof *words; i++)
-        words[i] = trial_word(i);
+        words[i] = self_test_word(i);
     for (size_t i = 0; i < JOB_BYTES / sizeof *words; i++)
-        if (words[i] != trial_word(i))
-            trial_fail("spilled memory came back wrong, at byte %zu", i * sizeof *words);
+        if (words[i] != self_test_word(i))
+            self_test_fail("spilled memory came back wrong, at byte %zu", i * sizeof *words);
     free((void *)words);
 
     const struct notice *aside = &job->record.notices[NOTICE_NOT_PAGING];
-    if (aside->posted && aside->figures.value[0] == ASIDE_NO_ADDRESS_SPACE) {
+    if (aside->posted && aside->figures.value[0] == DISABLED_NO_ADDRESS_SPACE) {
         child_tell("fix", "ulimit -v unlimited, and set vm.overcommit_memory to 0 or 1");
-        trial_fail("address space is limited, so nothing is spilled");
+        self_test_fail("address space is limited, so nothing is spilled");
     }
     if (aside->posted)
-        trial_fail("it does not start: %s", strerror((int)aside->figures.value[1]));
-    if (record_total(TOTAL_READ) == 0)
-        trial_fail("the test job went over its budget and nothing was spilled");
-    child_tell("spilled", "%s", SIZE_TEXT(record_total(TOTAL_READ)));
+        self_test_fail("it does not start: %s", strerror((int)aside->figures.value[1]));
+    if (stats_total(TOTAL_READ) == 0)
+        self_test_fail("the test job went over its budget and nothing was spilled");
+    child_tell("spilled", "%s", SIZE_TEXT(stats_total(TOTAL_READ)));
 }
 
 static bool try_backend(struct child *child, const char *name, const char *spill_dir,
@@ -42,7 +42,8 @@ static bool try_backend(struct child *child, const char *name, const char *spill
     struct text choice = {0};
     text_add(&choice, "OVERSPILL_FAULTS=%s", name);
     const char *options[] = {"--ram", RAM_OPTION, "--disk", "128M", "--spill-dir", spill_dir, NULL};
-    return trial_run(child, PAGING_TRIAL, options, (const char *[]){choice.chars, NULL}, problem);
+    return self_test_run(child, PAGING_SELF_TEST, options, (const char *[]){choice.chars, NULL},
+                         problem);
 }
 
 /* A seccomp filter may answer the call by killing the caller. */
@@ -62,17 +63,18 @@ void check_paging(const char *spill_dir)
 
     struct text problem;
     if (try_backend(&child, name, spill_dir, &problem)) {
-        finding(VERDICT_OK, "paging", "the %s back end works: %s went to the disk and came back%s",
-                name, child_fact(&child, "spilled"),
-                has_userfaultfd ? "" : "; userfaultfd is not available here");
+        check_result(VERDICT_OK, "paging",
+                     "the %s back end works: %s went to the disk and came back%s", name,
+                     child_fact(&child, "spilled"),
+                     has_userfaultfd ? "" : "; userfaultfd is not available here");
         return;
     }
-    finding(VERDICT_FAILURE, "paging", "with the %s back end, %s", name, problem.chars);
+    check_result(VERDICT_FAILURE, "paging", "with the %s back end, %s", name, problem.chars);
     if (child_fact(&child, "fix"))
-        finding_fix("%s", child_fact(&child, "fix"));
+        check_fix("%s", child_fact(&child, "fix"));
     else if (strcmp(name, "signal") != 0 && try_backend(&child, "signal", spill_dir, &problem))
-        finding_fix("set OVERSPILL_FAULTS=signal, which works here");
+        check_fix("set OVERSPILL_FAULTS=signal, which works here");
     else
-        finding_fix("try another spill folder, or reinstall Overspill; until this passes, do not "
-                    "rely on spilling RAM");
+        check_fix("try another spill folder, or reinstall Overspill; until this passes, do not "
+                  "rely on spilling RAM");
 }

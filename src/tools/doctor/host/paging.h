@@ -1,7 +1,7 @@
 /* Which fault back end works, shown by a job that spills and checks its data. */
 #pragma once
 
-#define PAGING_TRIAL "paging"
+#define PAGING_SELF_TEST "paging"
 
 void check_paging(const char *spill_dir);
 

@@ -23,14 +23,14 @@ void excerpt_keep_head(struct excerpt *excerpt, const struct window *window)
     memcpy(excerpt->text, window->text, excerpt->head_length);
 }
 
-static void append(char *buffer, size_t *length, size_t capacity, struct span part)
+static void append(char *buffer, size_t *length, size_t capacity, struct slice part)
 {
     size_t count = min_u64(part.length, capacity - *length);
     memcpy(buffer + *length, part.start, count);
     *length += count;
 }
 
-static size_t unsqueezed_offset(struct span line, size_t squeezed_offset)
+static size_t unsqueezed_offset(struct slice line, size_t squeezed_offset)
 {
     size_t at = 0;
     for (; at < line.length; at++)
@@ -53,12 +53,12 @@ void excerpt_take(struct excerpt *excerpt, const struct window *window, const st
         writer = window->lines[i].rank ? window->lines[i].rank : writer;
         if (own->rank && writer != own->rank)
             continue;
-        struct span text = window_text(window, i), squeezed = window_squeezed(window, i);
+        struct slice text = window_text(window, i), squeezed = window_squeezed(window, i);
         if (i == hit->line) {
             excerpt->line_start = excerpt->length;
             excerpt->key_start =
                 excerpt->length + unsqueezed_offset(text, hit->start - own->squeezed);
-            squeezed = span_from(squeezed, window->squeezed + hit->start);
+            squeezed = slice_from(squeezed, window->squeezed + hit->start);
         }
         append(excerpt->text, &excerpt->length, sizeof excerpt->text, text);
         if (i >= hit->line)
@@ -81,12 +81,12 @@ static size_t lines_on(const struct excerpt *excerpt, size_t at, size_t count)
     return at;
 }
 
-static struct span between(const struct excerpt *excerpt, size_t start, size_t end)
+static struct slice between(const struct excerpt *excerpt, size_t start, size_t end)
 {
-    return (struct span){excerpt->text + start, end - start};
+    return (struct slice){excerpt->text + start, end - start};
 }
 
-struct span excerpt_trace(const struct excerpt *excerpt)
+struct slice excerpt_trace(const struct excerpt *excerpt)
 {
     size_t own = excerpt->line_start;
     if (!contains(between(excerpt, lines_back(excerpt, own, LINES_TO_FRAME), own), FRAME) &&
@@ -101,7 +101,7 @@ struct span excerpt_trace(const struct excerpt *excerpt)
     return between(excerpt, start, lines_on(excerpt, own, 1 + LINES_OF_CONTEXT));
 }
 
-struct span excerpt_line(const struct excerpt *excerpt)
+struct slice excerpt_line(const struct excerpt *excerpt)
 {
     return between(excerpt, excerpt->line_start, lines_on(excerpt, excerpt->line_start, 1) - 1);
 }

@@ -20,14 +20,14 @@ void excerpt_keep_head(struct excerpt *excerpt, const struct window *window);
 void excerpt_take(struct excerpt *excerpt, const struct window *window, const struct hit *hit);
 
 /* The message's own traceback; failing that, the last lines before it and all that follows. */
-struct span excerpt_trace(const struct excerpt *excerpt);
+struct slice excerpt_trace(const struct excerpt *excerpt);
 
-struct span excerpt_line(const struct excerpt *excerpt);
+struct slice excerpt_line(const struct excerpt *excerpt);
 
 /* The message's line, shortened and safe to print. */
 struct text excerpt_quote(const struct excerpt *excerpt);
 
-static inline struct span excerpt_all(const struct excerpt *excerpt)
+static inline struct slice excerpt_all(const struct excerpt *excerpt)
 {
-    return (struct span){excerpt->text, excerpt->length};
+    return (struct slice){excerpt->text, excerpt->length};
 }

@@ -13,7 +13,7 @@ enum { ROUTINE_ERRORS = 1000 };
 struct search {
     struct failure *failure;
     const struct window *window;
-    struct pattern *caught;
+    struct regex *caught;
     struct log_figures clues;
     const struct format *warning;
     struct log_figures warning_figures;
@@ -27,9 +27,9 @@ struct search {
 static void note_clue(struct search *search, const struct hit *hit)
 {
     struct failure *failure = search->failure;
-    if (!matcher_confirm(search->window, hit))
+    if (!key_search_confirm(search->window, hit))
         return;
-    matcher_take_figures(hit, &search->clues);
+    key_search_take_figures(hit, &search->clues);
     if (failure->format && !search->progress_lines)
         figures_fill_gaps(&failure->figures, &search->clues);
 }
@@ -40,7 +40,7 @@ static void note_progress(struct search *search, const struct hit *hit)
     if (!failure->format || failure->survived || search->was_fatal)
         return;
     const char *line = window_text(search->window, hit->line).start;
-    if (line == search->last_progress || !matcher_confirm(search->window, hit))
+    if (line == search->last_progress || !key_search_confirm(search->window, hit))
         return;
     search->last_progress = line;
     failure->survived = ++search->progress_lines >= PROGRESS_LINES_TO_SURVIVE;
@@ -87,7 +87,7 @@ static void hold(struct search *search, const struct hit *hit, struct log_figure
     failure->warning = search->warning;
     failure->warning_figures = search->warning_figures;
     failure->survived = format->role > ROLE_WARNING &&
-                        pattern_match(search->caught, window_text(search->window, hit->line));
+                        regex_match(search->caught, window_text(search->window, hit->line));
     search->hit = *hit;
     search->was_fatal = false;
     search->progress_lines = 0;
@@ -107,10 +107,10 @@ static void note_trouble(struct search *search, const struct hit *hit)
     bool is_new_warning = format->role == ROLE_WARNING && format != search->warning;
     bool shows_death =
         (format->role == ROLE_ECHO || format->role == ROLE_EXIT) && !search->was_fatal;
-    if (!(wins || is_new_warning || shows_death) || !matcher_confirm(search->window, hit))
+    if (!(wins || is_new_warning || shows_death) || !key_search_confirm(search->window, hit))
         return;
     struct log_figures figures = {0};
-    matcher_take_figures(hit, &figures);
+    key_search_take_figures(hit, &figures);
     if (is_new_warning) {
         search->warning = format;
         search->warning_figures = figures;
@@ -138,17 +138,17 @@ static void visit(void *context, const struct hit *hit)
 
 static void read_details(struct failure *failure)
 {
-    struct pattern *details = pattern_of(failure->format->details, PATTERN_SQUEEZED);
-    struct span message = {failure->excerpt.message, failure->excerpt.message_length};
+    struct regex *details = regex_of(failure->format->details, REGEX_SQUEEZED);
+    struct slice message = {failure->excerpt.message, failure->excerpt.message_length};
     struct log_figures found = {0};
-    for (size_t from = 0; pattern_match_from(details, message, from);) {
+    for (size_t from = 0; regex_match_from(details, message, from);) {
         struct log_figures one = {0};
         figures_take(&one, details);
         /* A figure that comes again belongs to the next message. */
         if (one.known & found.known)
             break;
         figures_fill_gaps(&found, &one);
-        struct span match = pattern_group(details, 0);
+        struct slice match = regex_group(details, 0);
         from = (size_t)(match.start - message.start) + match.length;
     }
     figures_fill_gaps(&found, &failure->figures);
@@ -157,12 +157,12 @@ static void read_details(struct failure *failure)
 
 bool failure_find(struct failure *failure, struct window *window)
 {
-    struct search search = {failure, window, .caught = pattern_of(CAUGHT, PATTERN_PLAIN)};
+    struct search search = {failure, window, .caught = regex_of(CAUGHT, REGEX_PLAIN)};
     bool has_text = false;
     for (; window_advance(window); has_text = true) {
         if (!has_text)
             excerpt_keep_head(&failure->excerpt, window);
-        matcher_search(window, visit, &search);
+        key_search_run(window, visit, &search);
         if (search.hit.format)
             excerpt_take(&failure->excerpt, window, &search.hit);
         search.hit.format = NULL;

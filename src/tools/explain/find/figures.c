@@ -26,7 +26,7 @@ static uint64_t saturate(long double bytes)
 }
 
 /* Unlike size_parse, this rounds, and takes "1,024", "bytes" and the absurd sizes of a bug. */
-static long double parse_bytes(struct span text)
+static long double parse_bytes(struct slice text)
 {
     static const char units[] = "kmgtpe";
     long double value = 0, scale = 1;
@@ -60,7 +60,7 @@ static double count_elements(const char *shape)
     return count;
 }
 
-static void take_word(struct log_figures *figures, enum word word, struct span value)
+static void take_word(struct log_figures *figures, enum word word, struct slice value)
 {
     char copy[sizeof figures->words[word]] = "";
     if (value.length >= sizeof copy)
@@ -70,7 +70,7 @@ static void take_word(struct log_figures *figures, enum word word, struct span v
         memcpy(figures->words[word], copy, sizeof copy);
 }
 
-static void take(struct log_figures *figures, const char *name, struct span value)
+static void take(struct log_figures *figures, const char *name, struct slice value)
 {
     /* A name that ends in "_kib" is for a number that is printed without its unit. */
     size_t length = (size_t)(strchrnul(name, '_') - name);
@@ -90,11 +90,11 @@ static void take(struct log_figures *figures, const char *name, struct span valu
     sys_abort("internal error: a pattern's group is named after no figure");
 }
 
-void figures_take(struct log_figures *figures, const struct pattern *pattern)
+void figures_take(struct log_figures *figures, const struct regex *pattern)
 {
     const char *name = NULL;
-    struct span value;
-    for (size_t cursor = 0; pattern_next_named(pattern, &cursor, &name, &value);)
+    struct slice value;
+    for (size_t cursor = 0; regex_next_named(pattern, &cursor, &name, &value);)
         take(figures, name, value);
 }
 

@@ -37,7 +37,7 @@ static inline bool figure_known(const struct log_figures *figures, enum figure f
 }
 
 /* From the last match. Later values replace earlier ones, except that the largest shape stays. */
-void figures_take(struct log_figures *figures, const struct pattern *pattern);
+void figures_take(struct log_figures *figures, const struct regex *pattern);
 
 void figures_fill_gaps(struct log_figures *figures, const struct log_figures *from);
 

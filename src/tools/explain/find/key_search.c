@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MOST_FORMATS = 255, BUCKET_BITS = 14, LONGEST_MESSAGE = 1024 };
+enum { MAX_FORMATS = 255, BUCKET_BITS = 14, LONGEST_MESSAGE = 1024 };
 
 /* Folds the case of letters. It also pairs up some signs, which costs nothing but a comparison. */
 #define FOLD 0x2020202020202020
@@ -13,10 +13,10 @@ static struct entry {
     char key[64];
     size_t length;
     uint64_t head, head_mask; /* the key's first eight bytes */
-    struct pattern *then, *line, *unless;
+    struct regex *then, *line, *unless;
     size_t rejected_line; /* so that a line full of one key is tried once */
     uint8_t next;
-} entries[MOST_FORMATS + 1]; /* numbered from one */
+} entries[MAX_FORMATS + 1]; /* numbered from one */
 
 /* The first entry for each hash of a key's first four bytes. */
 static uint8_t buckets[1 << BUCKET_BITS];
@@ -37,7 +37,7 @@ static uint64_t head_of(const char *text)
 
 static void index_formats(void)
 {
-    CHECK(format_count <= MOST_FORMATS);
+    CHECK(format_count <= MAX_FORMATS);
     for (size_t number = format_count; number > 0; number--) {
         const struct format *format = &formats[number - 1];
         struct entry *entry = &entries[number];
@@ -48,9 +48,9 @@ static void index_formats(void)
         CHECK(entry->length >= sizeof(uint32_t));
         memset(&entry->head_mask, 0xff, min_u64(entry->length, sizeof entry->head_mask));
         entry->head = head_of(entry->key) & entry->head_mask;
-        entry->then = format->then ? pattern_of(format->then, PATTERN_SQUEEZED_ANCHORED) : NULL;
-        entry->line = format->line ? pattern_of(format->line, PATTERN_PLAIN) : NULL;
-        entry->unless = format->unless ? pattern_of(format->unless, PATTERN_PLAIN) : NULL;
+        entry->then = format->then ? regex_of(format->then, REGEX_SQUEEZED_ANCHORED) : NULL;
+        entry->line = format->line ? regex_of(format->line, REGEX_PLAIN) : NULL;
+        entry->unless = format->unless ? regex_of(format->unless, REGEX_PLAIN) : NULL;
         entry->next = buckets[bucket_of(entry->key)];
         buckets[bucket_of(entry->key)] = (uint8_t)number;
     }
@@ -68,7 +68,7 @@ static bool has_key(const struct entry *entry, const char *text, size_t availabl
     return true;
 }
 
-void matcher_search(const struct window *window, void (*visit)(void *, const struct hit *),
+void key_search_run(const struct window *window, void (*visit)(void *, const struct hit *),
                     void *context)
 {
     if (!entries[1].length)
@@ -92,33 +92,33 @@ void matcher_search(const struct window *window, void (*visit)(void *, const str
     }
 }
 
-static bool accepts(const struct entry *entry, struct span line)
+static bool accepts(const struct entry *entry, struct slice line)
 {
-    return (!entry->line || pattern_match(entry->line, line)) &&
-           (!entry->unless || !pattern_match(entry->unless, line));
+    return (!entry->line || regex_match(entry->line, line)) &&
+           (!entry->unless || !regex_match(entry->unless, line));
 }
 
 /* A key that was wrapped brings its second line along. */
 static bool accepts_line(const struct entry *entry, const struct window *window,
                          const struct hit *hit)
 {
-    struct span line = window_text(window, hit->line);
+    struct slice line = window_text(window, hit->line);
     if (hit->end <= window->lines[hit->line + 1].squeezed)
-        return accepts(entry, (struct span){line.start, line.length - 1});
+        return accepts(entry, (struct slice){line.start, line.length - 1});
     char joined[2 * LONGEST_LINE];
-    struct span next = window_text(window, hit->line + 1);
+    struct slice next = window_text(window, hit->line + 1);
     memcpy(joined, line.start, line.length - 1);
     memcpy(joined + line.length - 1, next.start, next.length - 1);
-    return accepts(entry, (struct span){joined, line.length + next.length - 2});
+    return accepts(entry, (struct slice){joined, line.length + next.length - 2});
 }
 
-bool matcher_confirm(const struct window *window, const struct hit *hit)
+bool key_search_confirm(const struct window *window, const struct hit *hit)
 {
     struct entry *entry = &entries[hit->format - formats + 1];
-    struct span text = {window->squeezed,
-                        min_u64(window->lines[window->count].squeezed, hit->end + LONGEST_MESSAGE)};
+    struct slice text = {window->squeezed, min_u64(window->lines[window->count].squeezed,
+                                                   hit->end + LONGEST_MESSAGE)};
     if (entry->rejected_line == hit->line ||
-        (entry->then && !pattern_match_from(entry->then, text, hit->end)))
+        (entry->then && !regex_match_from(entry->then, text, hit->end)))
         return false;
     if (!accepts_line(entry, window, hit)) {
         entry->rejected_line = hit->line;
@@ -127,7 +127,7 @@ bool matcher_confirm(const struct window *window, const struct hit *hit)
     return true;
 }
 
-void matcher_take_figures(const struct hit *hit, struct log_figures *figures)
+void key_search_take_figures(const struct hit *hit, struct log_figures *figures)
 {
     const struct entry *entry = &entries[hit->format - formats + 1];
     if (entry->then)

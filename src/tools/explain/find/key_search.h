@@ -13,11 +13,11 @@ struct hit {
 };
 
 /* Calls `visit` for each key in the window's new lines, in order. */
-void matcher_search(const struct window *window, void (*visit)(void *, const struct hit *),
+void key_search_run(const struct window *window, void (*visit)(void *, const struct hit *),
                     void *context);
 
 /* Whether the rest of the format matches too. */
-bool matcher_confirm(const struct window *window, const struct hit *hit);
+bool key_search_confirm(const struct window *window, const struct hit *hit);
 
 /* Adds the figures of the hit that was confirmed last. */
-void matcher_take_figures(const struct hit *hit, struct log_figures *figures);
+void key_search_take_figures(const struct hit *hit, struct log_figures *figures);

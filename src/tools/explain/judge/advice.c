@@ -173,27 +173,29 @@ static const struct remedy remedies[] = {
 // clang-format on
 
 static bool applies(const struct remedy *remedy, const struct excerpt *excerpt,
-                    const struct scene *scene, const struct verdict *verdict)
+                    const struct context *context, const struct verdict *verdict)
 {
     return remedy->causes >> verdict->cause & 1 && (remedy->text || verdict->can_spill) &&
-           (!remedy->phases || remedy->phases >> scene->phase & 1) &&
-           (!remedy->framework || scene_is_of(scene, remedy->framework)) &&
-           (!remedy->linux_only || scene->is_linux) &&
+           (!remedy->phases || remedy->phases >> context->phase & 1) &&
+           (!remedy->framework || context_is_of(context, remedy->framework)) &&
+           (!remedy->linux_only || context->is_linux) &&
            (!remedy->in_trace || contains(excerpt_trace(excerpt), remedy->in_trace)) &&
            (!remedy->in_log || contains(excerpt_all(excerpt), remedy->in_log));
 }
 
-static void suggest_run(struct text *text, const struct scene *scene, const struct verdict *verdict)
+static void suggest_run(struct text *text, const struct context *context,
+                        const struct verdict *verdict)
 {
     bool is_host = verdict->cause == CAUSE_HOST_RAM;
     /* These two overflow only when asked to; 75% is the default for the others. */
-    bool must_ask = !is_host && (scene_is_of(scene, "tensorflow") || scene_is_of(scene, "jax"));
+    bool must_ask =
+        !is_host && (context_is_of(context, "tensorflow") || context_is_of(context, "jax"));
     text_add(text, "Run it as before, but spilling %s",
              is_host ? "RAM to disk" : "GPU memory to RAM");
     if (verdict->demand >= GIB)
         text_add(text, " (which needs room for %s or more)", SIZE_TEXT(verdict->demand));
     text_add(text, ": overspill run %s-- %s", must_ask ? "--overflow 75% " : "",
-             scene->command.chars);
+             context->command.chars);
 }
 
 static bool was_covered(const char *topic, const char *const *topics, size_t count)
@@ -204,24 +206,24 @@ static bool was_covered(const char *topic, const char *const *topics, size_t cou
     return false;
 }
 
-struct advice advice_for(const struct failure *failure, const struct scene *scene,
+struct advice advice_for(const struct failure *failure, const struct context *context,
                          const struct verdict *verdict)
 {
     struct advice advice = {0};
-    const char *topics[MOST_REMEDIES] = {0};
+    const char *topics[MAX_REMEDIES] = {0};
     if (*verdict->fix.chars)
         advice.items[advice.count++] = verdict->fix;
     for (const struct remedy *remedy = remedies;
-         remedy < remedies + COUNT_OF(remedies) && advice.count < MOST_REMEDIES; remedy++) {
+         remedy < remedies + COUNT_OF(remedies) && advice.count < MAX_REMEDIES; remedy++) {
         if (was_covered(remedy->topic, topics, advice.count) ||
-            !applies(remedy, &failure->excerpt, scene, verdict))
+            !applies(remedy, &failure->excerpt, context, verdict))
             continue;
         topics[advice.count] = remedy->topic;
         struct text *item = &advice.items[advice.count++];
         if (remedy->text)
             text_add(item, "%s", remedy->text);
         else
-            suggest_run(item, scene, verdict);
+            suggest_run(item, context, verdict);
     }
     if (verdict->missing)
         text_add(&advice.items[advice.count++], "%s", verdict->missing);

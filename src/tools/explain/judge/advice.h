@@ -3,12 +3,12 @@
 
 #include "tools/explain/judge/cause.h"
 
-enum { MOST_REMEDIES = 4 };
+enum { MAX_REMEDIES = 4 };
 
 struct advice {
     size_t count;
-    struct text items[MOST_REMEDIES + 1]; /* the last may say what the log is missing */
+    struct text items[MAX_REMEDIES + 1]; /* the last may say what the log is missing */
 };
 
-struct advice advice_for(const struct failure *failure, const struct scene *scene,
+struct advice advice_for(const struct failure *failure, const struct context *context,
                          const struct verdict *verdict);

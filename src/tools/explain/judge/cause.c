@@ -22,15 +22,15 @@ static uint64_t held_by_others(const struct failure *failure, const struct devic
     const struct log_figures *figures = &failure->figures;
     const uint64_t *bytes = figures->bytes;
     if (figure_known(figures, FIGURE_FREE_AT_START))
-        return minus(device->size, bytes[FIGURE_FREE_AT_START]);
+        return sub_sat(device->size, bytes[FIGURE_FREE_AT_START]);
     if (bytes[FIGURE_LIMIT])
-        return minus(device->size, bytes[FIGURE_LIMIT] + CONTEXT_BYTES);
+        return sub_sat(device->size, bytes[FIGURE_LIMIT] + CONTEXT_BYTES);
     if (!figure_known(figures, FIGURE_FREE) || !figure_known(figures, FIGURE_ALLOCATED))
         return 0;
     uint64_t reserved = device->tensors + device->idle;
     uint64_t own =
         bytes[FIGURE_PROCESS] > reserved ? bytes[FIGURE_PROCESS] : reserved + CONTEXT_BYTES;
-    return minus(device->size, device->free + own);
+    return sub_sat(device->size, device->free + own);
 }
 
 static struct device survey(const struct failure *failure)
@@ -48,7 +48,7 @@ static struct device survey(const struct failure *failure)
     if (figure_known(figures, FIGURE_IDLE))
         device.idle = bytes[FIGURE_IDLE];
     else if (figure_known(figures, FIGURE_ALLOCATED))
-        device.idle = minus(max_u64(bytes[FIGURE_RESERVED], bytes[FIGURE_LIMIT]), device.tensors);
+        device.idle = sub_sat(max_u64(bytes[FIGURE_RESERVED], bytes[FIGURE_LIMIT]), device.tensors);
     device.others = held_by_others(failure, &device);
     device.is_accounted_for = device.room && (figure_known(figures, FIGURE_ALLOCATED) ||
                                               figure_known(figures, FIGURE_FREE_AT_START));
@@ -74,10 +74,10 @@ static bool is_crowded_out(const struct failure *failure, const struct device *d
     return was_refused || (!device->size && limit < LESS_THAN_ANY_DEVICE);
 }
 
-static enum cause weigh(const struct failure *failure, const struct scene *scene,
+static enum cause weigh(const struct failure *failure, const struct context *context,
                         const struct device *device, uint64_t demand)
 {
-    if (is_crowded_out(failure, device, demand) || (scene->first_use_of_gpu && !demand))
+    if (is_crowded_out(failure, device, demand) || (context->first_use_of_gpu && !demand))
         return CAUSE_OTHER_PROCESS;
     /* Some idle memory is normal; it takes a tenth of the device to be the cause. */
     if (demand && device->room && device->idle >= device->room / 10 &&
@@ -87,7 +87,7 @@ static enum cause weigh(const struct failure *failure, const struct scene *scene
     if (figure_known(&failure->figures, FIGURE_REFUSED))
         return CAUSE_DEVICE_FULL;
     /* Caffe keeps a gradient or a prefetched copy of the same size beside a blob. */
-    if (scene_is_of(scene, "caffe"))
+    if (context_is_of(context, "caffe"))
         demand *= 2;
     uint64_t large =
         device->room ? device->room / 2 : max_u64(LARGE_ON_ANY_DEVICE, device->tensors);
@@ -133,16 +133,16 @@ static void describe_device(struct text *account, const struct device *device,
 }
 
 static void judge_device(struct verdict *verdict, const struct failure *failure,
-                         const struct scene *scene)
+                         const struct context *context)
 {
     const struct log_figures *figures = &failure->figures;
     struct device device = survey(failure);
     verdict->cause = failure->format->trouble == TROUBLE_DEVICE_TAKEN
                          ? CAUSE_OTHER_PROCESS
-                         : weigh(failure, scene, &device, verdict->demand);
+                         : weigh(failure, context, &device, verdict->demand);
     verdict->capacity = figures->bytes[FIGURE_CAPACITY] ? figures->bytes[FIGURE_CAPACITY]
                                                         : figures->bytes[FIGURE_LIMIT];
-    verdict->can_spill = scene->is_cuda && failure->format->trouble != TROUBLE_DEVICE_TAKEN;
+    verdict->can_spill = context->is_cuda && failure->format->trouble != TROUBLE_DEVICE_TAKEN;
     describe_request(verdict, figures);
     describe_device(&verdict->account, &device, figures, verdict->cause);
     if (device.room && verdict->demand > device.room && verdict->cause == CAUSE_OVERSIZED_REQUEST)
@@ -155,8 +155,8 @@ static void judge_device(struct verdict *verdict, const struct failure *failure,
                            "that come and go in nvidia-smi.";
     else if (device.is_accounted_for)
         verdict->missing = NULL;
-    else if (!verdict->missing &&
-             (verdict->cause == CAUSE_DEVICE_FULL || (scene->first_use_of_gpu && !verdict->demand)))
+    else if (!verdict->missing && (verdict->cause == CAUSE_DEVICE_FULL ||
+                                   (context->first_use_of_gpu && !verdict->demand)))
         verdict->missing = "The log does not show who held the GPU's memory. Run nvidia-smi before "
                            "the job: if much is in use, another process is the cause.";
     else if (!verdict->missing && verdict->cause == CAUSE_OVERSIZED_REQUEST && !device.room)
@@ -190,12 +190,12 @@ static void add_template(struct text *text, const char *template, const struct l
     }
 }
 
-static bool warning_explains(const struct failure *failure, const struct scene *scene)
+static bool warning_explains(const struct failure *failure, const struct context *context)
 {
     const struct format *format = failure->format, *warning = failure->warning;
     /* A job often imports a second framework, whose complaints are its own. */
     if (!warning ||
-        (warning->framework && scene->framework && !scene_is_of(scene, warning->framework)))
+        (warning->framework && context->framework && !context_is_of(context, warning->framework)))
         return false;
     if (format->trouble == TROUBLE_VERSION ||
         (format->trouble == TROUBLE_OTHER && format->role == ROLE_SYMPTOM))
@@ -204,11 +204,11 @@ static bool warning_explains(const struct failure *failure, const struct scene *
            (format->trouble == TROUBLE_UNCLEAR || format->trouble == TROUBLE_MAYBE_DEVICE);
 }
 
-struct verdict verdict_on(const struct failure *failure, const struct scene *scene)
+struct verdict verdict_on(const struct failure *failure, const struct context *context)
 {
     const struct format *format = failure->format;
     const struct log_figures *figures = &failure->figures;
-    if (warning_explains(failure, scene)) {
+    if (warning_explains(failure, context)) {
         format = failure->warning;
         figures = &failure->warning_figures;
     }
@@ -228,7 +228,7 @@ struct verdict verdict_on(const struct failure *failure, const struct scene *sce
     case TROUBLE_DEVICE:
     case TROUBLE_MAYBE_DEVICE:
     case TROUBLE_DEVICE_TAKEN:
-        judge_device(&verdict, failure, scene);
+        judge_device(&verdict, failure, context);
         break;
     case TROUBLE_HOST:
     case TROUBLE_UNSPILLABLE_HOST:
@@ -247,7 +247,7 @@ struct verdict verdict_on(const struct failure *failure, const struct scene *sce
     case TROUBLE_UNCLEAR:
         break;
     }
-    verdict.can_spill &= scene->is_linux && verdict.demand < BEYOND_SPILLING;
+    verdict.can_spill &= context->is_linux && verdict.demand < BEYOND_SPILLING;
     if (verdict.demand >= BEYOND_SPILLING)
         text_add(&verdict.fix,
                  "%sA request of this size is nearly always a wrong shape or an "

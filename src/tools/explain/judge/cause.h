@@ -24,4 +24,4 @@ struct verdict {
     const char *missing;      /* what the log would have to show to settle the cause */
 };
 
-struct verdict verdict_on(const struct failure *failure, const struct scene *scene);
+struct verdict verdict_on(const struct failure *failure, const struct context *context);

@@ -93,7 +93,7 @@ static const struct {
     "line \\d+, in <module>"
 // clang-format on
 
-static const char *framework_in(struct span text)
+static const char *framework_in(struct slice text)
 {
     for (size_t i = 0; i < COUNT_OF(frameworks); i++)
         if (contains(text, frameworks[i].pattern))
@@ -102,10 +102,10 @@ static const char *framework_in(struct span text)
 }
 
 /* Logs mention frameworks that played no part, so the search widens from the message outwards. */
-static const char *find_framework(const struct failure *failure, struct span trace)
+static const char *find_framework(const struct failure *failure, struct slice trace)
 {
     const struct excerpt *excerpt = &failure->excerpt;
-    const struct span places[] = {excerpt_line(excerpt), trace, excerpt_all(excerpt)};
+    const struct slice places[] = {excerpt_line(excerpt), trace, excerpt_all(excerpt)};
     const char *name = failure->format->framework, *library = NULL;
     for (size_t i = 0; !name && i < COUNT_OF(places); i++) {
         name = framework_in(places[i]);
@@ -117,7 +117,7 @@ static const char *find_framework(const struct failure *failure, struct span tra
     return name ? name : library;
 }
 
-static enum stage phase_in(struct span trace)
+static enum stage phase_in(struct slice trace)
 {
     for (size_t i = 0; i < COUNT_OF(phases); i++)
         if (contains(trace, phases[i].pattern))
@@ -126,7 +126,7 @@ static enum stage phase_in(struct span trace)
 }
 
 /* The telling words may have been wrapped, at a space or in the middle of one. */
-static enum stage find_phase(struct span trace)
+static enum stage find_phase(struct slice trace)
 {
     static char joined[2 * BYTES_AROUND];
     enum stage phase = phase_in(trace);
@@ -135,35 +135,35 @@ static enum stage find_phase(struct span trace)
         for (size_t i = 0; i < trace.length && length < sizeof joined; i++)
             if (keep_gap || trace.start[i] != '\n')
                 joined[length++] = (char)(trace.start[i] == '\n' ? ' ' : trace.start[i]);
-        phase = phase_in((struct span){joined, length});
+        phase = phase_in((struct slice){joined, length});
     }
     return phase;
 }
 
-static struct span first_group(struct span text, const char *source)
+static struct slice first_group(struct slice text, const char *source)
 {
-    struct pattern *pattern = pattern_of(source, PATTERN_PLAIN);
-    return pattern_match(pattern, text) ? pattern_group(pattern, 1) : (struct span){0};
+    struct regex *pattern = regex_of(source, REGEX_PLAIN);
+    return regex_match(pattern, text) ? regex_group(pattern, 1) : (struct slice){0};
 }
 
 /* The last one before the failure; a terminal's history holds others. */
-static struct span typed_command(const struct excerpt *excerpt)
+static struct slice typed_command(const struct excerpt *excerpt)
 {
-    struct pattern *pattern = pattern_of(TYPED_COMMAND, PATTERN_PLAIN);
-    struct span line = excerpt_line(excerpt), command = {0};
-    struct span before = {excerpt->text, excerpt->line_start + line.length};
-    for (size_t from = 0; pattern_match_from(pattern, before, from);) {
-        command = pattern_group(pattern, 1);
+    struct regex *pattern = regex_of(TYPED_COMMAND, REGEX_PLAIN);
+    struct slice line = excerpt_line(excerpt), command = {0};
+    struct slice before = {excerpt->text, excerpt->line_start + line.length};
+    for (size_t from = 0; regex_match_from(pattern, before, from);) {
+        command = regex_group(pattern, 1);
         from = (size_t)(command.start - before.start) + command.length;
     }
     return command;
 }
 
-static struct text find_command(const struct excerpt *excerpt, struct span trace)
+static struct text find_command(const struct excerpt *excerpt, struct slice trace)
 {
     struct text command = {0}, path = {0};
-    struct span all = excerpt_all(excerpt);
-    struct span typed = typed_command(excerpt), script = first_group(trace, SCRIPT);
+    struct slice all = excerpt_all(excerpt);
+    struct slice typed = typed_command(excerpt), script = first_group(trace, SCRIPT);
     text_add_printable(&path, script.start, script.length);
     if (typed.start) {
         text_add_printable(&command, typed.start, typed.length);
@@ -180,18 +180,18 @@ static struct text find_command(const struct excerpt *excerpt, struct span trace
 }
 
 /* PyTorch's allocator names its request, so a bare CUDA error this early is the context's. */
-static bool is_first_use_of_gpu(struct span trace, enum stage phase)
+static bool is_first_use_of_gpu(struct slice trace, enum stage phase)
 {
     return contains(trace, FUNCTION("_lazy_init|set_device|mem_get_info")) ||
            (phase == STAGE_SETUP &&
             contains(trace, "out of memory\\s+(?:Search for.*\\s+)?CUDA kernel errors might"));
 }
 
-struct scene scene_of(const struct failure *failure)
+struct context context_of(const struct failure *failure)
 {
-    struct span all = excerpt_all(&failure->excerpt), trace = excerpt_trace(&failure->excerpt);
+    struct slice all = excerpt_all(&failure->excerpt), trace = excerpt_trace(&failure->excerpt);
     enum stage phase = find_phase(trace);
-    return (struct scene){
+    return (struct context){
         .framework = find_framework(failure, trace),
         .phase = phase,
         .is_linux = !contains(all, NOT_LINUX),
@@ -201,7 +201,7 @@ struct scene scene_of(const struct failure *failure)
     };
 }
 
-bool scene_is_of(const struct scene *scene, const char *framework)
+bool context_is_of(const struct context *context, const char *framework)
 {
-    return scene->framework && strcmp(scene->framework, framework) == 0;
+    return context->framework && strcmp(context->framework, framework) == 0;
 }

@@ -12,7 +12,7 @@ enum stage {
     STAGE_VALIDATION,
 };
 
-struct scene {
+struct context {
     const char *framework; /* or NULL */
     enum stage phase;
     bool is_linux, is_cuda; /* unless the log shows otherwise */
@@ -20,6 +20,6 @@ struct scene {
     struct text command; /* as much of the job's command as is known, safe for a shell */
 };
 
-struct scene scene_of(const struct failure *failure);
+struct context context_of(const struct failure *failure);
 
-bool scene_is_of(const struct scene *scene, const char *framework);
+bool context_is_of(const struct context *context, const char *framework);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LONGEST_PREFIX = 64, MOST_PREFIXES = 6, SHORTEST_TIME = 8 };
+enum { LONGEST_PREFIX = 64, MAX_PREFIXES = 6, SHORTEST_TIME = 8 };
 
 static bool is_digit(char c)
 {
@@ -118,7 +118,7 @@ static const char *skip_label(const char *start, const char *end, uint32_t *rank
 size_t prefix_length(const char *line, size_t length, uint32_t *rank)
 {
     const char *rest = line, *line_end = line + length;
-    for (size_t count = 0; count < MOST_PREFIXES; count++) {
+    for (size_t count = 0; count < MAX_PREFIXES; count++) {
         const char *start = rest, *after = NULL;
         while (start < line_end && (*start == ' ' || *start == '\t'))
             start++;

@@ -6,11 +6,11 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-enum { MOST_PATTERNS = 512 };
+enum { MAX_PATTERNS = 512 };
 
-struct pattern {
+struct regex {
     const char *source, *subject;
-    enum pattern_kind kind;
+    enum regex_kind kind;
     pcre2_code *code;
     pcre2_match_data *match;
     bool is_native;
@@ -18,12 +18,12 @@ struct pattern {
     PCRE2_SPTR names;
 };
 
-static void compile(struct pattern *pattern)
+static void compile(struct regex *pattern)
 {
     static const uint32_t options[] = {
-        [PATTERN_PLAIN] = PCRE2_MULTILINE,
-        [PATTERN_SQUEEZED] = PCRE2_EXTENDED | PCRE2_CASELESS,
-        [PATTERN_SQUEEZED_ANCHORED] = PCRE2_EXTENDED | PCRE2_CASELESS | PCRE2_ANCHORED,
+        [REGEX_PLAIN] = PCRE2_MULTILINE,
+        [REGEX_SQUEEZED] = PCRE2_EXTENDED | PCRE2_CASELESS,
+        [REGEX_SQUEEZED_ANCHORED] = PCRE2_EXTENDED | PCRE2_CASELESS | PCRE2_ANCHORED,
     };
     int error = 0;
     size_t offset = 0;
@@ -40,20 +40,20 @@ static void compile(struct pattern *pattern)
     pcre2_pattern_info(pattern->code, PCRE2_INFO_NAMETABLE, &pattern->names);
 }
 
-struct pattern *pattern_of(const char *source, enum pattern_kind kind)
+struct regex *regex_of(const char *source, enum regex_kind kind)
 {
-    static struct pattern patterns[MOST_PATTERNS];
-    struct pattern *pattern = patterns;
+    static struct regex patterns[MAX_PATTERNS];
+    struct regex *pattern = patterns;
     for (; pattern->source; pattern++)
         if (pattern->source == source && pattern->kind == kind)
             return pattern;
-    CHECK(pattern + 1 < patterns + MOST_PATTERNS);
-    *pattern = (struct pattern){.source = source, .kind = kind};
+    CHECK(pattern + 1 < patterns + MAX_PATTERNS);
+    *pattern = (struct regex){.source = source, .kind = kind};
     compile(pattern);
     return pattern;
 }
 
-bool pattern_match_from(struct pattern *pattern, struct span subject, size_t offset)
+bool regex_match_from(struct regex *pattern, struct slice subject, size_t offset)
 {
     int count = (pattern->is_native ? pcre2_jit_match : pcre2_match)(
         pattern->code, (PCRE2_SPTR)subject.start, subject.length, offset, 0, pattern->match, NULL);
@@ -62,24 +62,24 @@ bool pattern_match_from(struct pattern *pattern, struct span subject, size_t off
     return count > 0;
 }
 
-struct span pattern_group(const struct pattern *pattern, size_t number)
+struct slice regex_group(const struct regex *pattern, size_t number)
 {
     if (number >= pattern->groups_set)
-        return (struct span){0};
+        return (struct slice){0};
     const size_t *ends = pcre2_get_ovector_pointer(pattern->match) + 2 * number;
     if (ends[0] == PCRE2_UNSET)
-        return (struct span){0};
-    return (struct span){pattern->subject + ends[0], ends[1] - ends[0]};
+        return (struct slice){0};
+    return (struct slice){pattern->subject + ends[0], ends[1] - ends[0]};
 }
 
-bool pattern_next_named(const struct pattern *pattern, size_t *cursor, const char **name,
-                        struct span *value)
+bool regex_next_named(const struct regex *pattern, size_t *cursor, const char **name,
+                      struct slice *value)
 {
     while (*cursor < pattern->name_count) {
         /* An entry is a big-endian group number, then the name. */
         PCRE2_SPTR entry = pattern->names + (*cursor)++ * pattern->name_size;
         *name = (const char *)entry + 2;
-        *value = pattern_group(pattern, (size_t)entry[0] << 8 | entry[1]);
+        *value = regex_group(pattern, (size_t)entry[0] << 8 | entry[1]);
         if (value->start)
             return true;
     }

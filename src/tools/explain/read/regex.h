@@ -4,42 +4,42 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct span {
+struct slice {
     const char *start;
     size_t length;
 };
 
-enum pattern_kind {
-    PATTERN_PLAIN,    /* ^ and $ match at each line */
-    PATTERN_SQUEEZED, /* for text without white space: ignores case, and its own spaces */
-    PATTERN_SQUEEZED_ANCHORED,
+enum regex_kind {
+    REGEX_PLAIN,    /* ^ and $ match at each line */
+    REGEX_SQUEEZED, /* for text without white space: ignores case, and its own spaces */
+    REGEX_SQUEEZED_ANCHORED,
 };
 
-struct pattern;
+struct regex;
 
 /* `source` is a literal, and is compiled once. */
-struct pattern *pattern_of(const char *source, enum pattern_kind kind);
+struct regex *regex_of(const char *source, enum regex_kind kind);
 
-bool pattern_match_from(struct pattern *pattern, struct span subject, size_t offset);
+bool regex_match_from(struct regex *pattern, struct slice subject, size_t offset);
 
-static inline bool pattern_match(struct pattern *pattern, struct span subject)
+static inline bool regex_match(struct regex *pattern, struct slice subject)
 {
-    return pattern_match_from(pattern, subject, 0);
+    return regex_match_from(pattern, subject, 0);
 }
 
 /* Of the last match: a group by number, empty and NULL if it took no part. Group 0 is all of it. */
-struct span pattern_group(const struct pattern *pattern, size_t number);
+struct slice regex_group(const struct regex *pattern, size_t number);
 
 /* Of the last match: steps through the named groups that took part. `cursor` starts at zero. */
-bool pattern_next_named(const struct pattern *pattern, size_t *cursor, const char **name,
-                        struct span *value);
+bool regex_next_named(const struct regex *pattern, size_t *cursor, const char **name,
+                      struct slice *value);
 
-static inline bool contains(struct span subject, const char *source)
+static inline bool contains(struct slice subject, const char *source)
 {
-    return pattern_match(pattern_of(source, PATTERN_PLAIN), subject);
+    return regex_match(regex_of(source, REGEX_PLAIN), subject);
 }
 
-static inline struct span span_from(struct span whole, const char *start)
+static inline struct slice slice_from(struct slice whole, const char *start)
 {
-    return (struct span){start, whole.length - (size_t)(start - whole.start)};
+    return (struct slice){start, whole.length - (size_t)(start - whole.start)};
 }

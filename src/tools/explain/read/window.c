@@ -73,7 +73,7 @@ static bool take_line(struct window *window)
 
 size_t window_reach_back(const struct window *window, size_t index)
 {
-    size_t first = minus(index, LINES_BEHIND);
+    size_t first = sub_sat(index, LINES_BEHIND);
     while (window->lines[index].text - window->lines[first].text > BYTES_AROUND)
         first++;
     return first;

@@ -46,16 +46,16 @@ bool window_advance(struct window *window);
 size_t window_reach_back(const struct window *window, size_t index);
 size_t window_reach_ahead(const struct window *window, size_t index);
 
-static inline struct span window_text(const struct window *window, size_t index)
+static inline struct slice window_text(const struct window *window, size_t index)
 {
     const struct line *line = &window->lines[index];
-    return (struct span){window->text + line->text, line[1].text - line->text};
+    return (struct slice){window->text + line->text, line[1].text - line->text};
 }
 
-static inline struct span window_squeezed(const struct window *window, size_t index)
+static inline struct slice window_squeezed(const struct window *window, size_t index)
 {
     const struct line *line = &window->lines[index];
-    return (struct span){window->squeezed + line->squeezed, line[1].squeezed - line->squeezed};
+    return (struct slice){window->squeezed + line->squeezed, line[1].squeezed - line->squeezed};
 }
 
 static inline bool survives_squeezing(char c)

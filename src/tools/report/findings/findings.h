@@ -4,7 +4,7 @@
 #include "setup/text/text.h"
 #include "tools/report/profile/profile.h"
 
-enum { MOST_FINDINGS = 24 };
+enum { MAX_FINDINGS = 24 };
 
 enum urgency {
     MERELY_LARGE, /* is where the memory goes, and nothing is wrong */
@@ -23,7 +23,7 @@ struct memory_finding {
 };
 
 struct findings {
-    struct memory_finding each[MOST_FINDINGS]; /* the most important first */
+    struct memory_finding each[MAX_FINDINGS]; /* the most important first */
     size_t count;
 };
 

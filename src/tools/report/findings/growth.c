@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#define LEAST_DURATION (MICROSECONDS_A_SECOND / 2)
+#define MIN_DURATION (MICROSECONDS_A_SECOND / 2)
 #define TIME_TO_END (MICROSECONDS_A_SECOND / 3)
 
-enum { LEAST_RISES = 5, LEAST_STEPS = 4, LEAST_SPANS = 16, QUARTERS = 4 };
+enum { MIN_RISES = 5, MIN_STEPS = 4, MIN_INTERVALS = 16, QUARTERS = 4 };
 
 enum pace { NOT_GROWING, BY_STEP, BY_BATCH, BY_SECOND, PACES };
 
@@ -15,38 +15,38 @@ static bool lasts_to_the_end(const struct profile *profile, const struct streak 
 {
     uint64_t ended = profile->totals.work_ended;
     ended = ended >= streak->last_time ? ended : profile->time;
-    return minus(ended, streak->last_time) <=
-           minus(streak->last_time, streak->first_time) / 4 + TIME_TO_END;
+    return sub_sat(ended, streak->last_time) <=
+           sub_sat(streak->last_time, streak->first_time) / 4 + TIME_TO_END;
 }
 
-static enum pace pace_of(const struct inquiry *inquiry, uint64_t number)
+static enum pace pace_of(const struct rule_input *rule_input, uint64_t number)
 {
-    const struct streak *streak = &inquiry->memory->tallies[number].streak;
-    const struct origin *origin = origin_of(inquiry, number);
-    bool has_steps = inquiry->profile->totals.steps > 0;
-    if (streak->rises < LEAST_RISES || streak->to_bytes < 3 * streak->from_bytes)
+    const struct streak *streak = &rule_input->memory->stats_by_origin[number].streak;
+    const struct origin *origin = origin_of(rule_input, number);
+    bool has_steps = rule_input->profile->totals.steps > 0;
+    if (streak->rises < MIN_RISES || streak->to_bytes < 3 * streak->from_bytes)
         return NOT_GROWING;
-    if (minus(streak->last_steps, streak->first_steps) >= LEAST_STEPS)
+    if (sub_sat(streak->last_steps, streak->first_steps) >= MIN_STEPS)
         return BY_STEP;
     /* Building a model and reading a data set also rise, but then stop. */
     if (origin->flags & ORIGIN_MAKES_WEIGHTS ||
-        (!has_steps && !lasts_to_the_end(inquiry->profile, streak)))
+        (!has_steps && !lasts_to_the_end(rule_input->profile, streak)))
         return NOT_GROWING;
     if (origin->phase == PHASE_VALIDATION)
-        return origin->flags & ORIGIN_WITH_GRAD && already_found(inquiry, "validation-gradients")
+        return origin->flags & ORIGIN_WITH_GRAD && already_found(rule_input, "validation-gradients")
                    ? NOT_GROWING
                    : BY_BATCH;
-    return !has_steps && minus(streak->last_time, streak->first_time) >= LEAST_DURATION
+    return !has_steps && sub_sat(streak->last_time, streak->first_time) >= MIN_DURATION
                ? BY_SECOND
                : NOT_GROWING;
 }
 
-static void foretell(const struct inquiry *inquiry, double bytes_a_unit, double seconds_a_unit,
-                     enum pace pace, struct text *evidence)
+static void foretell(const struct rule_input *rule_input, double bytes_a_unit,
+                     double seconds_a_unit, enum pace pace, struct text *evidence)
 {
-    const struct memory *memory = inquiry->memory;
+    const struct memory *memory = rule_input->memory;
     bool is_past = memory->peak.bytes >= memory->budget;
-    uint64_t disk = memory->place == PLACE_RAM ? inquiry->profile->start.disk : 0;
+    uint64_t disk = memory->place == PLACE_RAM ? rule_input->profile->start.disk : 0;
     uint64_t limit = memory->budget + (is_past ? disk : 0);
     if (limit <= memory->peak.bytes) {
         text_add(evidence, " It has already passed the %s that it may have.", SIZE_TEXT(limit));
@@ -77,16 +77,17 @@ static const char *remedy(const struct origin *origin, enum pace pace)
            "less.";
 }
 
-bool find_growth(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_growth(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct tally_entry *tallies = inquiry->memory->tallies;
+    const struct origin_stats_entry *stats_by_origin = rule_input->memory->stats_by_origin;
     uint64_t sums[PACES] = {0};
     uint64_t largest[PACES] = {0};
     uint64_t leaders[PACES] = {0};
     enum pace pace = BY_STEP;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
-        enum pace its = pace_of(inquiry, origin);
-        uint64_t rise = minus(tallies[origin].streak.to_bytes, tallies[origin].streak.from_bytes);
+        enum pace its = pace_of(rule_input, origin);
+        uint64_t rise = sub_sat(stats_by_origin[origin].streak.to_bytes,
+                                stats_by_origin[origin].streak.from_bytes);
         if (its == NOT_GROWING)
             continue;
         sums[its] += rise;
@@ -94,24 +95,24 @@ bool find_growth(const struct inquiry *inquiry, struct memory_finding *finding)
         largest[its] = max_u64(largest[its], rise);
         pace = sums[its] > sums[pace] ? its : pace;
     }
-    if (!matters(inquiry, sums[pace]))
+    if (!matters(rule_input, sums[pace]))
         return false;
 
-    const struct streak *streak = &tallies[leaders[pace]].streak;
-    double seconds = seconds_of(minus(streak->last_time, streak->first_time));
+    const struct streak *streak = &stats_by_origin[leaders[pace]].streak;
+    double seconds = seconds_of(sub_sat(streak->last_time, streak->first_time));
     double units = pace == BY_STEP    ? (double)(streak->last_steps - streak->first_steps)
                    : pace == BY_BATCH ? (double)streak->rises
                                       : seconds;
     double rate = (double)sums[pace] / units;
-    double steps_since = (double)minus(inquiry->profile->totals.steps, streak->last_steps);
+    double steps_since = (double)sub_sat(rule_input->profile->totals.steps, streak->last_steps);
     bool has_stopped = pace == BY_STEP && steps_since > units / 4 + units / (double)streak->rises;
     finding->urgency = has_stopped ? AVOIDABLE : pace == BY_BATCH ? A_FAULT : ENDLESS;
     finding->bytes = sums[pace];
     finding->origin = leaders[pace];
     finding->time = streak->last_time;
-    text_add(&finding->title, "%s %s by %s a %s, at %s", inquiry->memory->name,
+    text_add(&finding->title, "%s %s by %s a %s, at %s", rule_input->memory->name,
              has_stopped ? "grew" : "grows", SIZE_TEXT((uint64_t)rate), pace_units[pace],
-             words_for_line(origin_of(inquiry, finding->origin)).chars);
+             words_for_line(origin_of(rule_input, finding->origin)).chars);
     text_add(&finding->evidence, "%s piled up ", SIZE_TEXT(sums[pace]));
     if (pace == BY_STEP)
         text_add(&finding->evidence, "from step %" PRIu64 " to %" PRIu64, streak->first_steps + 1,
@@ -121,35 +122,35 @@ bool find_growth(const struct inquiry *inquiry, struct memory_finding *finding)
     else
         text_add(&finding->evidence, "in %s", words_for_duration(seconds).chars);
     text_add(&finding->evidence, ", %d%% of it made at %s.", percent_of(largest[pace], sums[pace]),
-             cite(inquiry, finding->origin).chars);
+             cite(rule_input, finding->origin).chars);
     if (has_stopped)
         text_add(&finding->evidence, " It has not passed that height since.");
     else
-        foretell(inquiry, rate, seconds / units, pace, &finding->evidence);
-    text_add(&finding->change, "%s", remedy(origin_of(inquiry, finding->origin), pace));
+        foretell(rule_input, rate, seconds / units, pace, &finding->evidence);
+    text_add(&finding->change, "%s", remedy(origin_of(rule_input, finding->origin), pace));
     return true;
 }
 
 /* The lowest level in each quarter of the run must be well above that of the one before. */
-bool find_small_growth(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_small_growth(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct memory *memory = inquiry->memory;
-    const struct span *lowest[QUARTERS] = {0};
-    if (memory->step_count < LEAST_SPANS || already_found(inquiry, "growth"))
+    const struct memory *memory = rule_input->memory;
+    const struct interval *lowest[QUARTERS] = {0};
+    if (memory->step_count < MIN_INTERVALS || already_found(rule_input, "growth"))
         return false;
     for (size_t i = 1; i < memory->step_count; i++) {
-        const struct span **quarter = &lowest[i * QUARTERS / memory->step_count];
+        const struct interval **quarter = &lowest[i * QUARTERS / memory->step_count];
         if (!*quarter || memory->steps[i].figures.floor < (*quarter)->figures.floor)
             *quarter = &memory->steps[i];
     }
-    const struct span *first = lowest[0];
-    const struct span *last = lowest[QUARTERS - 1];
-    uint64_t rise = minus(last->figures.floor, first->figures.floor);
-    uint64_t steps = minus(last->figures.steps, first->figures.steps);
+    const struct interval *first = lowest[0];
+    const struct interval *last = lowest[QUARTERS - 1];
+    uint64_t rise = sub_sat(last->figures.floor, first->figures.floor);
+    uint64_t steps = sub_sat(last->figures.steps, first->figures.steps);
     for (size_t i = 1; i < QUARTERS; i++)
         if (lowest[i]->figures.floor < lowest[i - 1]->figures.floor + rise / 6)
             return false;
-    if (!steps || !matters(inquiry, rise))
+    if (!steps || !matters(rule_input, rise))
         return false;
 
     double rate = (double)rise / (double)steps;
@@ -162,7 +163,7 @@ bool find_small_growth(const struct inquiry *inquiry, struct memory_finding *fin
              ". No line's large blocks account for that, so it is in blocks under 64 KiB.",
              SIZE_TEXT(first->figures.floor), first->figures.steps, SIZE_TEXT(last->figures.floor),
              last->figures.steps);
-    foretell(inquiry, rate, seconds_of(minus(last->end, first->end)) / (double)steps, BY_STEP,
+    foretell(rule_input, rate, seconds_of(sub_sat(last->end, first->end)) / (double)steps, BY_STEP,
              &finding->evidence);
     text_add(&finding->change,
              "Look for a list, log or running sum that gets something in each step. A loss kept "

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LEAST_LARGE_BYTES (64 * MIB)
+#define MIN_LARGE_BYTES (64 * MIB)
 
-enum { OUTLIER_FACTOR = 4, LEAST_BURSTS = 3, LEAST_STEPS = 5 };
+enum { OUTLIER_FACTOR = 4, MIN_BURSTS = 3, MIN_STEPS = 5 };
 
 /* The first whose word is in the origin's names or its line. */
 static const struct {
@@ -33,79 +33,82 @@ static const char *remedy(const struct origin *origin)
     return "Do this in chunks along its longest dimension, or cap the size of its input.";
 }
 
-static bool is_outlier(const struct tally_entry *tally)
+static bool is_outlier(const struct origin_stats_entry *origin_stats)
 {
-    return tally->bursts >= LEAST_BURSTS && tally->largest >= OUTLIER_FACTOR * tally->typical &&
-           tally->bursts_like_largest <= tally->bursts / LEAST_BURSTS;
+    return origin_stats->bursts >= MIN_BURSTS &&
+           origin_stats->largest >= OUTLIER_FACTOR * origin_stats->typical &&
+           origin_stats->bursts_like_largest <= origin_stats->bursts / MIN_BURSTS;
 }
 
 /* The largest single block at the peak that is made in passing, or 0. */
-static uint64_t largest_at_peak(const struct inquiry *inquiry, bool outliers_only)
+static uint64_t largest_at_peak(const struct rule_input *rule_input, bool outliers_only)
 {
-    const struct memory *memory = inquiry->memory;
-    const struct memory_finding *growth = already_found(inquiry, "growth");
+    const struct memory *memory = rule_input->memory;
+    const struct memory_finding *growth = already_found(rule_input, "growth");
     uint64_t found = 0;
     for (size_t i = 0; i < memory->peak.holdings; i++) {
         const struct holding_entry *holding = &memory->holdings[i];
-        const struct tally_entry *tally = &memory->tallies[holding->origin];
-        const struct origin *origin = origin_of(inquiry, holding->origin);
+        const struct origin_stats_entry *origin_stats = &memory->stats_by_origin[holding->origin];
+        const struct origin *origin = origin_of(rule_input, holding->origin);
         bool lasts = holding->kind != HOLDING_ACTIVATIONS && holding->kind != HOLDING_TEMPORARIES &&
                      !(outliers_only && holding->kind == HOLDING_OTHER);
         if (holding->origin && !lasts && origin->phase != PHASE_OPTIMIZER &&
-            !(growth && growth->origin == holding->origin) && holding->bytes >= tally->largest &&
-            tally->largest >= LEAST_LARGE_BYTES && (!outliers_only || is_outlier(tally)) &&
-            (!found || tally->largest > memory->tallies[found].largest))
+            !(growth && growth->origin == holding->origin) &&
+            holding->bytes >= origin_stats->largest && origin_stats->largest >= MIN_LARGE_BYTES &&
+            (!outliers_only || is_outlier(origin_stats)) &&
+            (!found || origin_stats->largest > memory->stats_by_origin[found].largest))
             found = holding->origin;
     }
     return found;
 }
 
-static void point_to(const struct inquiry *inquiry, uint64_t number, struct memory_finding *finding)
+static void point_to(const struct rule_input *rule_input, uint64_t number,
+                     struct memory_finding *finding)
 {
-    const struct origin *origin = origin_of(inquiry, number);
+    const struct origin *origin = origin_of(rule_input, number);
     finding->origin = number;
-    finding->bytes = inquiry->memory->tallies[number].largest;
+    finding->bytes = rule_input->memory->stats_by_origin[number].largest;
     finding->time = origin->largest_at;
-    text_add(&finding->evidence, "%s asked for %s%s", cite(inquiry, number).chars,
+    text_add(&finding->evidence, "%s asked for %s%s", cite(rule_input, number).chars,
              SIZE_TEXT(finding->bytes),
              words_for_moment(origin->phase, origin->largest.steps).chars);
     text_add(&finding->change, "%s", remedy(origin));
 }
 
-bool find_outlier(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_outlier(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    uint64_t origin = largest_at_peak(inquiry, true);
-    const struct tally_entry *tally = &inquiry->memory->tallies[origin];
-    if (!origin || !matters(inquiry, tally->largest))
+    uint64_t origin = largest_at_peak(rule_input, true);
+    const struct origin_stats_entry *origin_stats = &rule_input->memory->stats_by_origin[origin];
+    if (!origin || !matters(rule_input, origin_stats->largest))
         return false;
     /* A native origin is often a program's own allocator, whose callers have no one usual size. */
-    if (!origin_of(inquiry, origin)->texts[ORIGIN_FILE] &&
-        tally->largest < inquiry->memory->peak.bytes / 5)
+    if (!origin_of(rule_input, origin)->texts[ORIGIN_FILE] &&
+        origin_stats->largest < rule_input->memory->peak.bytes / 5)
         return false;
     finding->urgency = A_FAULT;
-    point_to(inquiry, origin, finding);
+    point_to(rule_input, origin, finding);
     text_add(&finding->title, "One allocation of %s at %s is %" PRIu64 " times its usual size",
-             SIZE_TEXT(tally->largest), words_for_line(origin_of(inquiry, origin)).chars,
-             tally->largest / max_u64(tally->typical, 1));
+             SIZE_TEXT(origin_stats->largest), words_for_line(origin_of(rule_input, origin)).chars,
+             origin_stats->largest / max_u64(origin_stats->typical, 1));
     text_add(&finding->evidence, ". The other %" PRIu64 " times it typically asked for %s.",
-             tally->bursts - 1, SIZE_TEXT(tally->typical));
+             origin_stats->bursts - 1, SIZE_TEXT(origin_stats->typical));
     return true;
 }
 
-bool find_large_allocation(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_large_allocation(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    uint64_t origin = largest_at_peak(inquiry, false);
-    uint64_t bytes = inquiry->memory->tallies[origin].largest;
-    const struct memory_finding *validation = already_found(inquiry, "validation-peak");
-    if (!origin || bytes < inquiry->memory->peak.bytes / 5 ||
-        already_found(inquiry, "outlier-allocation") ||
+    uint64_t origin = largest_at_peak(rule_input, false);
+    uint64_t bytes = rule_input->memory->stats_by_origin[origin].largest;
+    const struct memory_finding *validation = already_found(rule_input, "validation-peak");
+    if (!origin || bytes < rule_input->memory->peak.bytes / 5 ||
+        already_found(rule_input, "outlier-allocation") ||
         (validation && validation->origin == origin))
         return false;
     finding->urgency = AVOIDABLE;
-    point_to(inquiry, origin, finding);
+    point_to(rule_input, origin, finding);
     text_add(&finding->title, "One allocation at %s is %d%% of the peak in %s",
-             words_for_line(origin_of(inquiry, origin)).chars,
-             percent_of(bytes, inquiry->memory->peak.bytes), inquiry->memory->name);
+             words_for_line(origin_of(rule_input, origin)).chars,
+             percent_of(bytes, rule_input->memory->peak.bytes), rule_input->memory->name);
     text_add(&finding->evidence, ".");
     return true;
 }
@@ -117,16 +120,16 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool find_outlier_step(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_outlier_step(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct memory *memory = inquiry->memory;
-    uint64_t peaks[MOST_SPANS];
-    if (memory->step_count < LEAST_STEPS || already_found(inquiry, "outlier-allocation") ||
-        already_found(inquiry, "growth") || already_found(inquiry, "validation-gradients"))
+    const struct memory *memory = rule_input->memory;
+    uint64_t peaks[MAX_INTERVALS];
+    if (memory->step_count < MIN_STEPS || already_found(rule_input, "outlier-allocation") ||
+        already_found(rule_input, "growth") || already_found(rule_input, "validation-gradients"))
         return false;
     /* The first step has the job's setting up in it. */
     size_t count = memory->step_count - 1;
-    const struct span *highest = &memory->steps[1];
+    const struct interval *highest = &memory->steps[1];
     for (size_t i = 0; i < count; i++) {
         peaks[i] = memory->steps[i + 1].figures.tracked;
         highest = peaks[i] > highest->figures.tracked ? &memory->steps[i + 1] : highest;
@@ -134,7 +137,7 @@ bool find_outlier_step(const struct inquiry *inquiry, struct memory_finding *fin
     qsort(peaks, count, sizeof *peaks, ascending);
     uint64_t usual = peaks[(count - 1) * 4 / 5];
     uint64_t excess = highest->figures.tracked - usual;
-    if (excess < usual / 2 || !matters(inquiry, excess))
+    if (excess < usual / 2 || !matters(rule_input, excess))
         return false;
 
     finding->urgency = AVOIDABLE;

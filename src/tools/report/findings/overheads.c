@@ -1,24 +1,24 @@
 /* Memory that holds none of the job's own work. */
 #include "tools/report/findings/rules.h"
 
-#define LEAST_IDLE_BYTES (128 * MIB)
+#define MIN_IDLE_BYTES (128 * MIB)
 #define CONTAINER_SHM_BYTES (64 * MIB)
 
 /* A worker copies about half of this just by running Python. */
-#define LEAST_COPIED_EACH (48 * MIB)
+#define MIN_COPIED_EACH (48 * MIB)
 
-bool find_fragmentation(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_fragmentation(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct memory *memory = inquiry->memory;
-    finding->bytes = minus(memory->peak.reserved, memory->peak.bytes);
-    if (finding->bytes < max_u64(LEAST_IDLE_BYTES, memory->peak.reserved / 4))
+    const struct memory *memory = rule_input->memory;
+    finding->bytes = sub_sat(memory->peak.reserved, memory->peak.bytes);
+    if (finding->bytes < max_u64(MIN_IDLE_BYTES, memory->peak.reserved / 4))
         return false;
     uint64_t changing = 0;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
-        const struct tally_entry *tally = &memory->tallies[origin];
-        if (tally->largest <= tally->typical + tally->typical / 10)
+        const struct origin_stats_entry *origin_stats = &memory->stats_by_origin[origin];
+        if (origin_stats->largest <= origin_stats->typical + origin_stats->typical / 10)
             continue;
-        if (!changing++ || tally->largest > memory->tallies[finding->origin].largest)
+        if (!changing++ || origin_stats->largest > memory->stats_by_origin[finding->origin].largest)
             finding->origin = origin;
     }
     finding->urgency = A_FAULT;
@@ -32,21 +32,21 @@ bool find_fragmentation(const struct inquiry *inquiry, struct memory_finding *fi
                  SIZE_TEXT(memory->steps[0].figures.reserved));
     if (changing)
         text_add(&finding->evidence, " Shapes change: the requests at %s reach %s, and average %s.",
-                 words_for_origin(origin_of(inquiry, finding->origin)).chars,
-                 SIZE_TEXT(memory->tallies[finding->origin].largest),
-                 SIZE_TEXT(memory->tallies[finding->origin].typical));
+                 words_for_origin(origin_of(rule_input, finding->origin)).chars,
+                 SIZE_TEXT(memory->stats_by_origin[finding->origin].largest),
+                 SIZE_TEXT(memory->stats_by_origin[finding->origin].typical));
     text_add(&finding->change, "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or pad "
                                "batches to a few sizes and run the largest first.");
     return true;
 }
 
-bool find_worker_copies(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_worker_copies(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct totals_entry *totals = &inquiry->profile->totals;
+    const struct totals_entry *totals = &rule_input->profile->totals;
     uint64_t each = totals->copied_by_workers / max_u64(totals->workers, 1);
     finding->bytes = totals->copied_by_workers;
-    if (inquiry->memory->place != PLACE_RAM || each < LEAST_COPIED_EACH ||
-        !matters(inquiry, finding->bytes))
+    if (rule_input->memory->place != PLACE_RAM || each < MIN_COPIED_EACH ||
+        !matters(rule_input, finding->bytes))
         return false;
     finding->urgency = A_FAULT;
     text_add(&finding->title, "Workers have copied %s of their parent's memory",
@@ -63,12 +63,13 @@ bool find_worker_copies(const struct inquiry *inquiry, struct memory_finding *fi
     return true;
 }
 
-bool find_shared_memory(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_shared_memory(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    uint64_t size = inquiry->profile->totals.shm_size;
-    finding->bytes = inquiry->profile->highest.shm;
+    uint64_t size = rule_input->profile->totals.shm_size;
+    finding->bytes = rule_input->profile->highest.shm;
     bool is_tight = size && finding->bytes > size / 2;
-    if (inquiry->memory->place != PLACE_RAM || !(is_tight || finding->bytes > CONTAINER_SHM_BYTES))
+    if (rule_input->memory->place != PLACE_RAM ||
+        !(is_tight || finding->bytes > CONTAINER_SHM_BYTES))
         return false;
     finding->urgency = is_tight ? A_FAULT : MERELY_LARGE;
     text_add(&finding->title, "The job keeps %s in /dev/shm", SIZE_TEXT(finding->bytes));

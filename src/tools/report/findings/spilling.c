@@ -11,39 +11,39 @@ static const char *const cures[HOLDING_KINDS] = {
     [HOLDING_CHECKPOINT] = "`del` the checkpoint after `load_state_dict`.",
 };
 
-static bool has_other_findings(const struct inquiry *inquiry)
+static bool has_other_findings(const struct rule_input *rule_input)
 {
-    for (size_t i = 0; i < inquiry->so_far->count; i++)
-        if (inquiry->so_far->each[i].memory == inquiry->memory)
+    for (size_t i = 0; i < rule_input->so_far->count; i++)
+        if (rule_input->so_far->each[i].memory == rule_input->memory)
             return true;
     return false;
 }
 
 /* Offloading costs little, so alone it is a finding only where nothing else explains it. */
-bool find_gpu_too_small(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_gpu_too_small(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct profile *profile = inquiry->profile;
-    const struct memory *memory = inquiry->memory;
+    const struct profile *profile = rule_input->profile;
+    const struct memory *memory = rule_input->memory;
     uint64_t overflow = profile->highest.overflow;
     uint64_t offloaded = profile->totals.most_offloaded;
-    if (memory->place == PLACE_RAM || !(overflow || (offloaded && !has_other_findings(inquiry))))
+    if (memory->place == PLACE_RAM || !(overflow || (offloaded && !has_other_findings(rule_input))))
         return false;
     size_t largest = HOLDING_OTHER;
     for (size_t kind = 0; kind < HOLDING_KINDS; kind++)
-        largest = inquiry->kinds[kind] > inquiry->kinds[largest] ? kind : largest;
+        largest = rule_input->kinds[kind] > rule_input->kinds[largest] ? kind : largest;
     finding->bytes = overflow ? overflow : offloaded;
     finding->time = memory->peak.time;
     text_add(&finding->title, "%s was too small: up to %s %s", memory->name,
              SIZE_TEXT(finding->bytes), overflow ? "overflowed to RAM" : "was offloaded");
     text_add(&finding->evidence, "The job needed %s there, and had at most %s on the card.",
              SIZE_TEXT(memory->peak.bytes + profile_left_out(profile, memory)),
-             SIZE_TEXT(memory->most_held));
+             SIZE_TEXT(memory->peak_held));
     if (overflow)
         text_add(&finding->evidence,
                  " Kernels reach what has overflowed through the link, which is far slower.");
-    if (inquiry->kinds[largest]) {
+    if (rule_input->kinds[largest]) {
         text_add(&finding->evidence, " The largest part of the peak, %s, is %s.",
-                 SIZE_TEXT(inquiry->kinds[largest]), kind_names[largest].words);
+                 SIZE_TEXT(rule_input->kinds[largest]), kind_names[largest].words);
         text_add(&finding->change, "%s ", cures[largest]);
     }
     text_add(&finding->change, "With %s of GPU memory nothing would spill.",

@@ -1,56 +1,58 @@
 /* The ordinary parts of training, where one of them is what makes the peak. */
 #include "tools/report/findings/rules.h"
 
-#define LEAST_STATE_BYTES (64 * MIB)
-#define LEAST_ACTIVATION_BYTES (128 * MIB)
+#define MIN_STATE_BYTES (64 * MIB)
+#define MIN_ACTIVATION_BYTES (128 * MIB)
 
-bool find_checkpoint(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_checkpoint(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct tally_entry *tallies = inquiry->memory->tallies;
+    const struct origin_stats_entry *stats_by_origin = rule_input->memory->stats_by_origin;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
-        finding->bytes += tallies[origin].checkpoint_bytes;
-        if (tallies[origin].checkpoint_bytes > tallies[finding->origin].checkpoint_bytes)
+        finding->bytes += stats_by_origin[origin].checkpoint_bytes;
+        if (stats_by_origin[origin].checkpoint_bytes >
+            stats_by_origin[finding->origin].checkpoint_bytes)
             finding->origin = origin;
     }
-    if (!matters(inquiry, finding->bytes))
+    if (!matters(rule_input, finding->bytes))
         return false;
     finding->urgency = A_FAULT;
-    finding->time = origin_of(inquiry, finding->origin)->largest_at;
+    finding->time = origin_of(rule_input, finding->origin)->largest_at;
     text_add(&finding->title, "A checkpoint of %s stays in %s after resuming",
-             SIZE_TEXT(finding->bytes), inquiry->memory->name);
+             SIZE_TEXT(finding->bytes), rule_input->memory->name);
     text_add(&finding->evidence,
              "Tensors of the weights' sizes were loaded at %s. They are still alive during "
              "training, and are neither the model's nor the optimizer's.",
-             cite(inquiry, finding->origin).chars);
+             cite(rule_input, finding->origin).chars);
     text_add(&finding->change, "`del` the checkpoint after `load_state_dict`%s.",
-             inquiry->memory->place == PLACE_RAM ? "" : ", and load it with `map_location='cpu'`");
+             rule_input->memory->place == PLACE_RAM ? ""
+                                                    : ", and load it with `map_location='cpu'`");
     return true;
 }
 
 /* State that came from a checkpoint is left out: a job that resumes has long since chosen. */
-bool find_optimizer_state(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_optimizer_state(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct memory *memory = inquiry->memory;
+    const struct memory *memory = rule_input->memory;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
-        uint64_t bytes = memory->tallies[origin].state_bytes;
-        if (!bytes || origin_of(inquiry, origin)->phase != PHASE_OPTIMIZER)
+        uint64_t bytes = memory->stats_by_origin[origin].state_bytes;
+        if (!bytes || origin_of(rule_input, origin)->phase != PHASE_OPTIMIZER)
             continue;
         finding->bytes += bytes;
-        if (!finding->origin || bytes > memory->tallies[finding->origin].state_bytes)
+        if (!finding->origin || bytes > memory->stats_by_origin[finding->origin].state_bytes)
             finding->origin = origin;
     }
-    if (finding->bytes < max_u64(LEAST_STATE_BYTES, memory->peak.bytes / 8) ||
-        finding->bytes < inquiry->kinds[HOLDING_ACTIVATIONS])
+    if (finding->bytes < max_u64(MIN_STATE_BYTES, memory->peak.bytes / 8) ||
+        finding->bytes < rule_input->kinds[HOLDING_ACTIVATIONS])
         return false;
-    finding->time = origin_of(inquiry, finding->origin)->largest_at;
+    finding->time = origin_of(rule_input, finding->origin)->largest_at;
     text_add(&finding->title, "The optimizer's state takes %s, %d%% of the peak in %s",
              SIZE_TEXT(finding->bytes), percent_of(finding->bytes, memory->peak.bytes),
              memory->name);
     text_add(&finding->evidence,
              "It appears in the first step, at %s. Weights take %s. Activations are %d%% of the "
              "peak, so a smaller batch will not help much.",
-             cite(inquiry, finding->origin).chars, SIZE_TEXT(inquiry->kinds[HOLDING_WEIGHTS]),
-             percent_of(inquiry->kinds[HOLDING_ACTIVATIONS], memory->peak.bytes));
+             cite(rule_input, finding->origin).chars, SIZE_TEXT(rule_input->kinds[HOLDING_WEIGHTS]),
+             percent_of(rule_input->kinds[HOLDING_ACTIVATIONS], memory->peak.bytes));
     text_add(
         &finding->change,
         "Use an optimizer with less state (`torch.optim.Adafactor`, 8-bit Adam, SGD), or train "
@@ -58,22 +60,22 @@ bool find_optimizer_state(const struct inquiry *inquiry, struct memory_finding *
     return true;
 }
 
-bool find_activations(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_activations(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct memory *memory = inquiry->memory;
-    uint64_t offloaded = profile_left_out(inquiry->profile, memory);
+    const struct memory *memory = rule_input->memory;
+    uint64_t offloaded = profile_left_out(rule_input->profile, memory);
     uint64_t peak = memory->peak.bytes + offloaded;
     finding->bytes = offloaded;
     for (size_t i = 0; i < memory->peak.holdings; i++) {
         const struct holding_entry *holding = &memory->holdings[i];
         if (holding->kind != HOLDING_ACTIVATIONS ||
-            origin_of(inquiry, holding->origin)->phase != PHASE_FORWARD)
+            origin_of(rule_input, holding->origin)->phase != PHASE_FORWARD)
             continue;
         finding->bytes += holding->bytes;
         finding->origin = finding->origin ? finding->origin : holding->origin;
     }
-    if (finding->bytes < max_u64(LEAST_ACTIVATION_BYTES, peak / 10 * 3) ||
-        already_found(inquiry, "growth") || already_found(inquiry, "outlier-allocation"))
+    if (finding->bytes < max_u64(MIN_ACTIVATION_BYTES, peak / 10 * 3) ||
+        already_found(rule_input, "growth") || already_found(rule_input, "outlier-allocation"))
         return false;
     finding->time = memory->peak.time;
     text_add(&finding->title, "Activations take %s, %d%% of the peak in %s",
@@ -81,7 +83,8 @@ bool find_activations(const struct inquiry *inquiry, struct memory_finding *find
     text_add(&finding->evidence,
              "They are kept from the forward pass for backward, and grow with the batch. The most, "
              "%s, are made at %s.",
-             SIZE_TEXT(held_by(inquiry, finding->origin)), cite(inquiry, finding->origin).chars);
+             SIZE_TEXT(held_by(rule_input, finding->origin)),
+             cite(rule_input, finding->origin).chars);
     text_add(&finding->change,
              "Split the batch and accumulate gradients; `overspill fit` gives the numbers. Or put "
              "the largest modules under `torch.utils.checkpoint`.");

@@ -1,58 +1,59 @@
 #include "tools/report/findings/rules.h"
 
 /* A pass that keeps no graph has a layer's input, its output and a little more. */
-enum { LEAST_GRAPH_BLOCKS = 4 };
+enum { MIN_GRAPH_BLOCKS = 4 };
 
-bool find_validation_gradients(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_validation_gradients(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct span *span = &inquiry->memory->largest_graph;
-    if (span->figures.graph_blocks < LEAST_GRAPH_BLOCKS ||
-        !matters(inquiry, span->figures.graph_bytes))
+    const struct interval *interval = &rule_input->memory->largest_graph;
+    if (interval->figures.graph_blocks < MIN_GRAPH_BLOCKS ||
+        !matters(rule_input, interval->figures.graph_bytes))
         return false;
     finding->urgency = A_FAULT;
-    finding->bytes = span->figures.graph_bytes;
-    finding->origin = span->figures.graph_origin;
-    finding->time = span->figures.start;
+    finding->bytes = interval->figures.graph_bytes;
+    finding->origin = interval->figures.graph_origin;
+    finding->time = interval->figures.start;
     text_add(&finding->title, "Gradients are on in validation, which holds %s of %s",
-             SIZE_TEXT(finding->bytes), inquiry->memory->name);
+             SIZE_TEXT(finding->bytes), rule_input->memory->name);
     text_add(&finding->evidence,
              "After step %" PRIu64 " the model ran with gradients enabled and no backward pass "
              "followed. %" PRIu64 " of its tensors were alive at once, the largest made at %s.",
-             span->figures.steps, span->figures.graph_blocks, cite(inquiry, finding->origin).chars);
+             interval->figures.steps, interval->figures.graph_blocks,
+             cite(rule_input, finding->origin).chars);
     text_add(&finding->change, "Run validation under `torch.no_grad()`; `model.eval()` does not "
                                "turn gradients off.");
     return true;
 }
 
-bool find_validation_peak(const struct inquiry *inquiry, struct memory_finding *finding)
+bool find_validation_peak(const struct rule_input *rule_input, struct memory_finding *finding)
 {
-    const struct memory *memory = inquiry->memory;
-    const struct span *span = &memory->highest_validation;
+    const struct memory *memory = rule_input->memory;
+    const struct interval *interval = &memory->highest_validation;
     uint64_t training = 0;
     for (size_t i = 0; i < memory->step_count; i++)
         training = max_u64(training, memory->steps[i].figures.tracked);
-    uint64_t excess = minus(span->figures.tracked, training);
-    const struct memory_finding *growth = already_found(inquiry, "growth");
-    if (!training || excess < training / 5 || !matters(inquiry, excess) ||
-        already_found(inquiry, "validation-gradients") || (growth && growth->bytes > excess / 3))
+    uint64_t excess = sub_sat(interval->figures.tracked, training);
+    const struct memory_finding *growth = already_found(rule_input, "growth");
+    if (!training || excess < training / 5 || !matters(rule_input, excess) ||
+        already_found(rule_input, "validation-gradients") || (growth && growth->bytes > excess / 3))
         return false;
 
     finding->urgency = A_FAULT;
     finding->bytes = excess;
     finding->time =
-        memory->peak.phase == PHASE_VALIDATION ? memory->peak.time : span->figures.start;
+        memory->peak.phase == PHASE_VALIDATION ? memory->peak.time : interval->figures.start;
     for (size_t i = 0; i < memory->peak.holdings && !finding->origin; i++)
-        if (origin_of(inquiry, memory->holdings[i].origin)->phase == PHASE_VALIDATION)
+        if (origin_of(rule_input, memory->holdings[i].origin)->phase == PHASE_VALIDATION)
             finding->origin = memory->holdings[i].origin;
     text_add(&finding->title, "Validation needs %s more %s than training", SIZE_TEXT(excess),
              memory->name);
     text_add(&finding->evidence,
              "Tensors came to %s in validation after step %" PRIu64 ", and at most %s in training.",
-             SIZE_TEXT(span->figures.tracked), span->figures.steps, SIZE_TEXT(training));
+             SIZE_TEXT(interval->figures.tracked), interval->figures.steps, SIZE_TEXT(training));
     if (finding->origin)
         text_add(&finding->evidence, " %s were made at %s.",
-                 SIZE_TEXT(held_by(inquiry, finding->origin)),
-                 cite(inquiry, finding->origin).chars);
+                 SIZE_TEXT(held_by(rule_input, finding->origin)),
+                 cite(rule_input, finding->origin).chars);
     text_add(&finding->change,
              "The training batch has no effect on this. Validate with a smaller batch, or in tiles "
              "(mmsegmentation: `mode='slide'`), and take `argmax` before resizing logits.");

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Of a cache's reserved bytes to its tensors' bytes, in what is forecast. */
-#define MOST_WASTE 1.5
+#define MAX_WASTE 1.5
 
 static void *allocate(size_t bytes)
 {
@@ -42,24 +42,24 @@ void profile_destroy(struct profile *profile)
     for (size_t i = 0; i < profile->argument_count; i++)
         free(profile->arguments[i]);
     for (size_t origin = 0; origin < MAX_ORIGINS; origin++)
-        for (size_t i = 0; i < MOST_ENTRY_TEXTS; i++)
+        for (size_t i = 0; i < MAX_ENTRY_TEXTS; i++)
             free(profile->origins[origin].texts[i]);
     for (size_t place = 0; place < PLACE_COUNT; place++)
         free(profile->memories[place]);
     free(profile);
 }
 
-static struct text printable(const char *given, int most_bytes)
+static struct text printable(const char *given, int max_bytes)
 {
     struct text text;
-    (void)snprintf(text.chars, sizeof text.chars, "%.*s", most_bytes, given ? given : "");
+    (void)snprintf(text.chars, sizeof text.chars, "%.*s", max_bytes, given ? given : "");
     text_make_printable(&text);
     return text;
 }
 
 static char *copy_printable(const char *given)
 {
-    struct text text = printable(given, LONGEST_ORIGIN_TEXT - 1);
+    struct text text = printable(given, MAX_ORIGIN_TEXT - 1);
     size_t bytes = strlen(text.chars) + 1;
     return memcpy(allocate(bytes), text.chars, bytes);
 }
@@ -77,7 +77,7 @@ static void take_origin(struct profile *profile, const struct entry *entry)
     origin->line = entry->origin.line;
     origin->phase = entry->origin.phase % PHASE_COUNT;
     origin->flags = (unsigned)entry->origin.flags;
-    for (size_t i = 0; i < MOST_ENTRY_TEXTS; i++) {
+    for (size_t i = 0; i < MAX_ENTRY_TEXTS; i++) {
         free(origin->texts[i]);
         origin->texts[i] =
             entry->texts[i] && *entry->texts[i] ? copy_printable(entry->texts[i]) : NULL;
@@ -90,7 +90,7 @@ static void take_usage(struct profile *profile, const struct entry *entry)
     const struct usage_entry *usage = &entry->usage;
     struct memory *memory = memory_at(profile, usage->place);
     struct process_profile *process = &profile->processes[usage->pid % PROCESS_SLOTS];
-    memory->most_held = max_u64(memory->most_held, usage->held);
+    memory->peak_held = max_u64(memory->peak_held, usage->held);
     if (process->pid != usage->pid && usage->needed < process->ram)
         return;
     if (process->pid != usage->pid)
@@ -112,9 +112,9 @@ static void take_allocation(struct profile *profile, const struct entry *entry)
     }
 }
 
-static struct span merge_spans(struct span first, const struct span *second)
+static struct interval merge_spans(struct interval first, const struct interval *second)
 {
-    struct span_entry *figures = &first.figures;
+    struct interval_entry *figures = &first.figures;
     first.end = second->end;
     figures->steps = second->figures.steps;
     figures->count += second->figures.count;
@@ -126,33 +126,33 @@ static struct span merge_spans(struct span first, const struct span *second)
     return first;
 }
 
-static void take_span(struct profile *profile, const struct entry *entry)
+static void take_interval(struct profile *profile, const struct entry *entry)
 {
-    struct memory *memory = memory_at(profile, entry->span.place);
-    struct span span = {entry->span, entry->time};
-    span.figures.graph_origin = known_origin(span.figures.graph_origin);
-    profile->totals.steps = max_u64(profile->totals.steps, span.figures.steps);
-    if (span.figures.count == 0) {
-        if (span.figures.tracked > memory->highest_validation.figures.tracked)
-            memory->highest_validation = span;
-        if (span.figures.graph_bytes > memory->largest_graph.figures.graph_bytes)
-            memory->largest_graph = span;
+    struct memory *memory = memory_at(profile, entry->interval.place);
+    struct interval interval = {entry->interval, entry->time};
+    interval.figures.graph_origin = known_origin(interval.figures.graph_origin);
+    profile->totals.steps = max_u64(profile->totals.steps, interval.figures.steps);
+    if (interval.figures.count == 0) {
+        if (interval.figures.tracked > memory->highest_validation.figures.tracked)
+            memory->highest_validation = interval;
+        if (interval.figures.graph_bytes > memory->largest_graph.figures.graph_bytes)
+            memory->largest_graph = interval;
         return;
     }
     /* Those that hold fewer steps than most are merged, so that all come to hold about as many. */
-    if (memory->step_count == MOST_SPANS) {
-        uint64_t enough = span.figures.steps / (MOST_SPANS / 4);
+    if (memory->step_count == MAX_INTERVALS) {
+        uint64_t enough = interval.figures.steps / (MAX_INTERVALS / 4);
         size_t kept = 1; /* the first step is unlike the others */
-        for (size_t i = 1; i < MOST_SPANS; i++) {
-            struct span *last = &memory->steps[kept - 1];
-            if (kept > 1 && (last->figures.count <= enough || kept >= MOST_SPANS / 2))
+        for (size_t i = 1; i < MAX_INTERVALS; i++) {
+            struct interval *last = &memory->steps[kept - 1];
+            if (kept > 1 && (last->figures.count <= enough || kept >= MAX_INTERVALS / 2))
                 *last = merge_spans(*last, &memory->steps[i]);
             else
                 memory->steps[kept++] = memory->steps[i];
         }
         memory->step_count = kept;
     }
-    memory->steps[memory->step_count++] = span;
+    memory->steps[memory->step_count++] = interval;
 }
 
 static void take_peak(struct profile *profile, const struct peak_entry *peak)
@@ -169,7 +169,7 @@ static void take_holding(struct profile *profile, struct holding_entry holding)
 {
     holding.origin = known_origin(holding.origin);
     holding.kind = holding.kind < HOLDING_KINDS ? holding.kind : HOLDING_OTHER;
-    if (profile->arriving_count < MOST_HOLDINGS)
+    if (profile->arriving_count < MAX_HOLDINGS)
         profile->arriving[profile->arriving_count++] = holding;
 }
 
@@ -193,7 +193,7 @@ void profile_take(const struct entry *entry, void *context)
         memory_at(profile, PLACE_RAM)->budget = entry->start.ram;
         break;
     case ENTRY_ARGUMENT:
-        if (profile->argument_count < MOST_ARGUMENTS)
+        if (profile->argument_count < MAX_ARGUMENTS)
             profile->arguments[profile->argument_count++] = copy_printable(entry->texts[0]);
         break;
     case ENTRY_DEVICE:
@@ -215,12 +215,12 @@ void profile_take(const struct entry *entry, void *context)
     case ENTRY_PHASE:
         timeline_add_phase(&profile->timeline, profile->time, &entry->phase);
         break;
-    case ENTRY_SPAN:
-        take_span(profile, entry);
+    case ENTRY_INTERVAL:
+        take_interval(profile, entry);
         break;
-    case ENTRY_TALLY:
-        memory_at(profile, entry->tally.place)->tallies[known_origin(entry->tally.origin)] =
-            entry->tally;
+    case ENTRY_ORIGIN_STATS:
+        memory_at(profile, entry->origin_stats.place)
+            ->stats_by_origin[known_origin(entry->origin_stats.origin)] = entry->origin_stats;
         break;
     case ENTRY_HOLDING:
         take_holding(profile, entry->holding);
@@ -291,13 +291,13 @@ uint64_t profile_unspilled_budget(const struct profile *profile, const struct me
             false, max_u64(memory->peak.bytes + profile->highest.overflow, totals->ram_asked) +
                        totals->code_dropped);
     const struct peak_entry *peak = &memory->peak;
-    uint64_t taken = max_u64(max_u64(peak->bytes, peak->reserved), memory->most_held);
+    uint64_t taken = max_u64(max_u64(peak->bytes, peak->reserved), memory->peak_held);
     if (!totals->most_offloaded && !profile->highest.overflow)
         return taken;
     /* A cache that is pressed is tidier than one that is not, but it shows how wasteful it is. */
     uint64_t needed = peak->bytes + profile_left_out(profile, memory);
     double waste = peak->in_cache ? (double)peak->reserved / (double)peak->in_cache : 1;
-    uint64_t unpressed = (uint64_t)((double)needed * (waste < MOST_WASTE ? waste : MOST_WASTE));
+    uint64_t unpressed = (uint64_t)((double)needed * (waste < MAX_WASTE ? waste : MAX_WASTE));
     bool was_pressed = peak->in_cache || totals->most_offloaded;
     return max_u64(taken, was_pressed ? max_u64(budget_to_hold(true, needed), unpressed) : 0);
 }
@@ -308,7 +308,7 @@ uint64_t memory_kinds(const struct memory *memory, uint64_t bytes[HOLDING_KINDS]
     memset(bytes, 0, HOLDING_KINDS * sizeof *bytes);
     for (size_t i = 0; i < memory->peak.holdings; i++) {
         bytes[memory->holdings[i].kind] += memory->holdings[i].bytes;
-        rest = minus(rest, memory->holdings[i].bytes);
+        rest = sub_sat(rest, memory->holdings[i].bytes);
     }
     return rest;
 }

@@ -3,19 +3,19 @@
 
 #include "tools/report/profile/timeline.h"
 
-enum { MOST_SPANS = 2048, PROCESS_SLOTS = 4096 };
+enum { MAX_INTERVALS = 2048, PROCESS_SLOTS = 4096 };
 
 struct origin {
     uint64_t line;
     enum phase phase;
     unsigned flags;
-    char *texts[MOST_ENTRY_TEXTS]; /* printable; NULL if empty */
+    char *texts[MAX_ENTRY_TEXTS]; /* printable; NULL if empty */
     struct allocation_entry largest;
     uint64_t largest_at;
 };
 
-struct span {
-    struct span_entry figures;
+struct interval {
+    struct interval_entry figures;
     uint64_t end;
 };
 
@@ -23,13 +23,13 @@ struct span {
 struct memory {
     unsigned place;
     char name[24];
-    uint64_t budget, most_held;
+    uint64_t budget, peak_held;
     struct peak_entry peak;
-    struct holding_entry holdings[MOST_HOLDINGS]; /* the largest first */
-    struct span steps[MOST_SPANS];                /* in order; neighbours merge as it fills */
+    struct holding_entry holdings[MAX_HOLDINGS]; /* the largest first */
+    struct interval steps[MAX_INTERVALS];        /* in order; neighbours merge as it fills */
     size_t step_count;
-    struct span highest_validation, largest_graph;
-    struct tally_entry tallies[MAX_ORIGINS];
+    struct interval highest_validation, largest_graph;
+    struct origin_stats_entry stats_by_origin[MAX_ORIGINS];
 };
 
 struct profile {
@@ -38,7 +38,7 @@ struct profile {
     struct end_entry end;
     bool has_started, has_ended;
     uint64_t time; /* of the last entry */
-    char *arguments[MOST_ARGUMENTS];
+    char *arguments[MAX_ARGUMENTS];
     size_t argument_count;
 
     struct sample_entry highest;
@@ -50,7 +50,7 @@ struct profile {
         char name[16];
     } processes[PROCESS_SLOTS];
 
-    struct holding_entry arriving[MOST_HOLDINGS];
+    struct holding_entry arriving[MAX_HOLDINGS];
     size_t arriving_count;
 };
 

@@ -33,10 +33,10 @@ static void append_point(struct timeline *timeline, struct point point)
 void timeline_add_sample(struct timeline *timeline, uint64_t time,
                          const struct sample_entry *sample)
 {
-    if (timeline->point_count == MOST_POINTS) {
-        timeline->resolution = time / (MOST_POINTS / 2) + 1;
+    if (timeline->point_count == MAX_POINTS) {
+        timeline->resolution = time / (MAX_POINTS / 2) + 1;
         timeline->point_count = 0;
-        for (size_t i = 0; i < MOST_POINTS; i++)
+        for (size_t i = 0; i < MAX_POINTS; i++)
             append_point(timeline, timeline->points[i]);
     }
     append_point(timeline, (struct point){time, *sample});
@@ -58,10 +58,10 @@ static void append_period(struct timeline *timeline, struct period period)
 
 void timeline_add_phase(struct timeline *timeline, uint64_t time, const struct phase_entry *phase)
 {
-    if (timeline->period_count == MOST_POINTS) {
-        timeline->shortest_period = time / (MOST_POINTS / 4) + 1;
+    if (timeline->period_count == MAX_POINTS) {
+        timeline->shortest_period = time / (MAX_POINTS / 4) + 1;
         timeline->period_count = 0;
-        for (size_t i = 0; i < MOST_POINTS; i++)
+        for (size_t i = 0; i < MAX_POINTS; i++)
             append_period(timeline, timeline->periods[i]);
     }
     append_period(timeline, (struct period){time, phase->steps, phase->phase % PHASE_COUNT});

@@ -3,20 +3,20 @@
 
 #include "tools/record/entry.h"
 
-enum { MOST_POINTS = 4096 };
+enum { MAX_POINTS = 4096 };
 
 struct timeline {
     struct point {
         uint64_t time;
         struct sample_entry sample;
-    } points[MOST_POINTS];
+    } points[MAX_POINTS];
     size_t point_count;
     uint64_t resolution; /* points that are closer than this are one */
 
     struct period {
         uint64_t start, steps; /* it lasts until the next one */
         enum phase phase;
-    } periods[MOST_POINTS];
+    } periods[MAX_POINTS];
     size_t period_count;
     uint64_t shortest_period;
 };
