@@ -51,15 +51,16 @@ function(add_layer name)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME overspill_${name})
 endfunction()
 
-add_layer(base Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(arch)
+add_layer(base arch Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(job base)
 add_layer(runtime job)
 add_layer(setup job)
-add_layer(tools setup runtime ${JANSSON_LIBRARY} ${PCRE2_LIBRARY} m)
+add_layer(tools setup ${JANSSON_LIBRARY} ${PCRE2_LIBRARY} m)
 target_include_directories(tools SYSTEM PUBLIC ${JANSSON_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR})
 set_source_files_properties(src/setup/location.c PROPERTIES
                             COMPILE_DEFINITIONS SUPPORT_DIR="${SUPPORT_DIR}")
-set_source_files_properties(src/runtime/store/codec_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mpopcnt")
+set_source_files_properties(src/arch/x86_64_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mpopcnt")
 
 # The report's page is part of the program: page.c includes each of its files as a list of bytes.
 foreach(name page.html page.css text.js plot.js timeline.js peak.js page.js)
@@ -115,7 +116,9 @@ if(NOT OVERSPILL_SANITIZE)
                                               LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR})
 
   if(NOT SKBUILD)
-    add_executable(replay bench/replay.c)
+    add_executable(replay bench/replay/main.c bench/replay/ideal_cache.c
+                          tests/support/model_pager.c)
+    target_include_directories(replay PRIVATE tests)
     add_executable(long-record bench/long_record.c)
     target_link_libraries(replay PRIVATE runtime)
     target_link_libraries(long-record PRIVATE tools)

@@ -108,6 +108,8 @@ bench-explain bench-frameworks bench-record: bench-%: setup
 	@$(MAKE) all
 	$(PYTHON) bench/$*.py $(ARGS)
 
+bench-frameworks: checked
+
 bench-simulated: simulator
 	@$(MAKE) all
 	$(PYTHON) bench/simulated.py --simulator $(SIMULATOR) $(ARGS)

@@ -29,7 +29,7 @@ from workloads import FILES, WORKLOADS, Target, Workload
 SETUPS = ["plain", "jemalloc", "overspill", "checkpoint", "disk-hooks", "slow-disk"]
 CURVE_SETUPS = ["plain", "jemalloc", "overspill"]
 CURVE_BUDGETS = [8 * GIB, 3 * GIB, 1536 * MIB, GIB, 768 * MIB, 640 * MIB]
-SLOW_DISK_BYTES_A_SECOND = 200_000_000
+SLOW_DISK = (str(ROOT / "build/check/programs/faulty_disk"), "slow", "200000000")
 
 
 def size(text: str) -> int:
@@ -49,11 +49,11 @@ def with_room_to_start(target: Target, floor: int) -> Target:
     return replace(target, ram=floor, raised_from=target.ram) if floor > target.ram else target
 
 
-def paged(name: str, target: Target, **variables: str) -> Row:
+def paged(name: str, target: Target) -> Row:
     name = f"{name} {size_option(target.ram)}"
     if target.raised_from:
         name += f" (raised from {size_option(target.raised_from)} to start)"
-    setup = under_overspill(name, "--ram", size_option(target.ram), **variables)
+    setup = under_overspill(name, "--ram", size_option(target.ram))
     return Row(setup, target.ram, target.most_time, target.most_written_a_step)
 
 
@@ -66,9 +66,9 @@ def rows_of(workload: Workload, targets: list[Target], setups: list[str]) -> lis
     if "overspill" in setups:
         rows += [paged("overspill", target) for target in targets]
     if "slow-disk" in setups and workload.on_slow_disk:
-        target = Target(workload.targets[0].ram)
-        rate = str(SLOW_DISK_BYTES_A_SECOND)
-        rows.append(paged("slow-disk", target, OVERSPILL_TEST_DISK_RATE=rate))
+        row = paged("slow-disk", Target(workload.targets[0].ram))
+        row.setup = replace(row.setup, prefix=(*SLOW_DISK, *row.setup.prefix))
+        rows.append(row)
     if "checkpoint" in setups and workload.checkpoint_switch:
         # Recomputing a batch norm updates its running statistics a second time.
         setup = Setup("checkpoint", arguments=workload.checkpoint_switch)

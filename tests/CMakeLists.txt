@@ -35,6 +35,7 @@ target_compile_definitions(test_doctor_host
                            PRIVATE MACHINES="${CMAKE_CURRENT_SOURCE_DIR}/integration/doctor/machines")
 
 target_sources(test_record PRIVATE fuzz/record.c)
+target_sources(test_pager_policy PRIVATE support/model_pager.c)
 
 if(OVERSPILL_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_record fuzz/record.c)

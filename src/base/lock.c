@@ -20,14 +20,29 @@ static bool try_acquire(struct lock *lock)
            atomic_compare_exchange_strong(&lock->state, &expected, LOCKED);
 }
 
+void rank_enter(enum lock_rank rank)
+{
+    DEBUG_CHECK(held_ranks >> rank == 0);
+    held_ranks |= 1U << rank;
+}
+
+void rank_leave(enum lock_rank rank)
+{
+    held_ranks &= ~(1U << rank);
+}
+
+bool rank_is_held(enum lock_rank rank)
+{
+    return held_ranks >> rank & 1;
+}
+
 void lock_acquire(struct lock *lock)
 {
-    DEBUG_CHECK(held_ranks >> lock->rank == 0);
-    held_ranks |= 1U << lock->rank;
+    rank_enter(lock->rank);
     for (int spin = 0; spin < SPINS; spin++) {
         if (try_acquire(lock))
             return;
-        __builtin_ia32_pause();
+        arch_spin_pause();
     }
     while (atomic_exchange(&lock->state, CONTENDED) != UNLOCKED)
         SYS(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, CONTENDED, NULL);
@@ -38,50 +53,55 @@ void lock_release(struct lock *lock)
     DEBUG_CHECK(lock_held(lock));
     if (atomic_exchange(&lock->state, UNLOCKED) == CONTENDED)
         SYS(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
-    held_ranks &= ~(1U << lock->rank);
+    rank_leave(lock->rank);
+}
+
+void lock_reset(struct lock *lock)
+{
+    lock->state = UNLOCKED;
 }
 
 bool lock_held(const struct lock *lock)
 {
-    return held_ranks >> lock->rank & 1;
+    return rank_is_held(lock->rank);
 }
 
-unsigned condvar_ticket(struct condvar *event)
+unsigned condvar_ticket(struct condvar *condvar)
 {
-    return atomic_load(&event->sequence);
+    return atomic_load(&condvar->sequence);
 }
 
-void condvar_wait(struct condvar *event, unsigned ticket, uint64_t timeout)
+void condvar_wait(struct condvar *condvar, unsigned ticket, uint64_t timeout)
 {
     struct timespec span = {(time_t)(timeout / SECOND), (long)(timeout % SECOND)};
     /* Sequentially consistent with wake(): it sees this sleeper, or the kernel sees its bump. */
-    atomic_fetch_add(&event->sleepers, 1);
-    SYS(SYS_futex, &event->sequence, FUTEX_WAIT_PRIVATE, ticket,
+    atomic_fetch_add(&condvar->sleepers, 1);
+    SYS(SYS_futex, &condvar->sequence, FUTEX_WAIT_PRIVATE, ticket,
         timeout == WAIT_FOREVER ? NULL : &span);
-    atomic_fetch_sub(&event->sleepers, 1);
+    atomic_fetch_sub(&condvar->sleepers, 1);
 }
 
-void condvar_wait_unlocked(struct condvar *event, struct lock *lock, uint64_t timeout)
+void condvar_wait_unlocked(struct condvar *condvar, struct lock *lock, uint64_t timeout)
 {
-    unsigned ticket = condvar_ticket(event);
+    unsigned ticket = condvar_ticket(condvar);
     lock_release(lock);
-    condvar_wait(event, ticket, timeout);
+    condvar_wait(condvar, ticket, timeout);
     lock_acquire(lock);
 }
 
-static void wake(struct condvar *event, int count)
+static void wake(struct condvar *condvar, int count)
 {
-    atomic_fetch_add(&event->sequence, 1);
-    if (atomic_load(&event->sleepers) > 0)
-        SYS(SYS_futex, &event->sequence, FUTEX_WAKE_PRIVATE, count);
+    atomic_fetch_add(&condvar->sequence, 1);
+    if (atomic_load(&condvar->sleepers) > 0)
+        SYS(SYS_futex, &condvar->sequence, FUTEX_WAKE_PRIVATE, count);
 }
 
-void condvar_wake_one(struct condvar *event)
+void condvar_wake_one(struct condvar *condvar)
 {
-    wake(event, 1);
+    wake(condvar, 1);
 }
 
-void condvar_wake_all(struct condvar *event)
+void condvar_wake_all(struct condvar *condvar)
 {
-    wake(event, INT_MAX);
+    wake(condvar, INT_MAX);
 }

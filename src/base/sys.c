@@ -18,18 +18,7 @@ enum { GLIBC_SETXID_SIGNAL = 33, PRIVATE_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS | 
 
 long sys_call6(long number, long a, long b, long c, long d, long e, long f)
 {
-#if defined(__x86_64__)
-    register long r10 __asm__("r10") = d;
-    register long r8 __asm__("r8") = e;
-    register long r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-#else
-#error "Overspill supports x86-64 only"
-#endif
+    return arch_syscall(number, a, b, c, d, e, f);
 }
 
 uint64_t sys_now(void)
@@ -108,6 +97,13 @@ uint64_t sys_block_signals(void)
 void sys_set_signal_mask(uint64_t mask)
 {
     SYS(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
+
+bool sys_signals_are_blocked(void)
+{
+    uint64_t mask = 0;
+    SYS(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    return mask >> (SIGUSR1 - 1) & mask >> (SIGPROF - 1) & 1; /* we block all or none */
 }
 
 int sys_start_thread(const char *name, void *(*run)(void *), void *argument)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "arch/arch.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -26,9 +28,17 @@
 #define GIB ((uint64_t)1 << 30)
 #define MILLISECOND ((uint64_t)1000000)
 #define SECOND ((uint64_t)1000000000)
-#define PAGE_BYTES ((size_t)4096)
+
+/* A range of addresses. */
+struct span {
+    char *start;
+    size_t bytes;
+};
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Everything else in our libraries is hidden. */
+#define EXPORT __attribute__((visibility("default")))
 
 /* Initial-exec, because the other models may call malloc on first use. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
@@ -54,7 +64,7 @@ static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high)
     return max_u64(low, min_u64(value, high));
 }
 
-/* a - b, or zero where b is larger. */
+/* Saturating subtraction: a - b, or zero where b is larger. */
 static inline uint64_t sub_sat(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
@@ -85,6 +95,7 @@ void sys_populate(void *address, size_t bytes);
 /* Signal masks as the kernel sees them. Blocking leaves glibc's setuid broadcast open. */
 uint64_t sys_block_signals(void);
 void sys_set_signal_mask(uint64_t mask);
+bool sys_signals_are_blocked(void);
 
 /* Starts a detached thread that receives no signals. Allocates, so not for signal handlers. */
 int sys_start_thread(const char *name, void *(*run)(void *), void *argument);

@@ -2,20 +2,10 @@
 
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 
 #include <errno.h>
 #include <sys/resource.h>
-
-/* New file pages that could be data count as code up to here, until the launcher has looked. */
-#define UNCLASSIFIED_FILE_BYTES (16 * MIB)
-
-/* A process may always hold this much, so that it can make progress without waiting. */
-#define MIN_RESIDENT_LIMIT (8 * MIB)
-
-/* What a process may copy between two measurements, as it writes to or spills shared memory. */
-#define UNSCANNED_COPYING_BYTES (8 * MIB)
-
-#define PRESSURE_LASTS SECOND
 
 enum { BEING_CLOSED = -1 };
 
@@ -126,14 +116,9 @@ uint64_t budget_resident(const struct account *account, const struct residency *
     return residency->anonymous + residency->shared + code + account->outside_rss;
 }
 
-static uint64_t margin_for(uint64_t ram)
-{
-    return clamp_u64(ram / 32, min_u64(12 * MIB, ram / 4), GIB);
-}
-
 uint64_t budget_ram_target(void)
 {
-    return job->settings.ram - margin_for(job->settings.ram);
+    return job->settings.ram - margin_of(RAM_MARGIN, job->settings.ram);
 }
 
 static bool is_under_pressure(const struct account *account, uint64_t now)
@@ -256,7 +241,7 @@ void budget_note_pressure(void)
 uint64_t budget_ram_for(uint64_t pageable)
 {
     uint64_t needed = sub_sat(sum_accounts(sys_now()).resident, self->pageable) + pageable;
-    return needed + margin_for(2 * needed);
+    return needed + margin_of(RAM_MARGIN, 2 * needed);
 }
 
 void budget_note_spill_file(uint64_t inode, int fd)

@@ -8,6 +8,7 @@
 #include "job/budget.h"
 #include "job/event_ring.h"
 #include "job/notices.h"
+#include "job/stats.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -30,9 +31,7 @@ struct job_settings {
     enum fault_choice faults;
     char spill_dir[PATH_MAX];
 
-    /* For benchmarks. */
-    uint64_t disk_rate; /* bytes a second for each process, or 0 */
-    char trace[PATH_MAX];
+    char trace[PATH_MAX]; /* for bench/replay; usually empty */
 };
 
 struct job {
@@ -40,7 +39,8 @@ struct job {
     int launcher;
     struct job_settings settings;
     struct ledger ledger;
-    struct record record;
+    struct stats stats;
+    struct notices notices;
     struct event_ring event_ring;
 };
 

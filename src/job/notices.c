@@ -5,28 +5,11 @@
 
 #include <errno.h>
 
-void stats_add(enum total total, uint64_t amount)
-{
-    job->record.totals[total] += amount;
-}
-
-void stats_peak(enum total total, uint64_t value)
-{
-    uint64_t peak = job->record.totals[total];
-    while (value > peak && !atomic_compare_exchange_weak(&job->record.totals[total], &peak, value))
-        continue;
-}
-
-uint64_t stats_total(enum total total)
-{
-    return job->record.totals[total];
-}
-
 void notice_post(enum notice_kind kind, struct figures figures)
 {
-    if (job->record.claimed[kind] || atomic_exchange(&job->record.claimed[kind], true))
+    if (job->notices.claimed[kind] || atomic_exchange(&job->notices.claimed[kind], true))
         return;
-    struct notice *notice = &job->record.notices[kind];
+    struct notice *notice = &job->notices.each[kind];
     notice->pid = (int)SYS(SYS_getpid);
     notice->figures = figures;
     notice->posted = true;
@@ -40,7 +23,7 @@ void stop_job(enum notice_kind kind, uint64_t figure)
     while (atomic_flag_test_and_set(&stopping))
         sys_sleep(SECOND);
     POST_NOTICE(kind, figure);
-    job->record.stopped = true;
+    job->notices.stopped = true;
     if (SYS(SYS_kill, job->launcher, 0) == -ESRCH)
         SYS(SYS_write, 2, orphaned, sizeof orphaned - 1);
     for (;;)

@@ -1,28 +1,13 @@
 /*
- * What happened in a job: totals, and notices for the user. Processes post bare figures and the
- * launcher words them, so nothing is ever written to a job's own stderr, which may be a pipe that
- * it parses or a number that it has reused. Everything here is safe in a signal handler.
+ * What the user is to be told. A process posts a kind and its figures, and the launcher puts them
+ * into words (setup/messages.c). The job's own stderr is left alone, since it may be a pipe that
+ * the job parses or a number that it has reused. Everything here is safe in a signal handler.
  */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-enum total {
-    TOTAL_WRITTEN,     /* bytes written to the spill files */
-    TOTAL_READ,        /* bytes read back */
-    TOTAL_WAITED,      /* nanoseconds in which some thread of a process waited for the disk */
-    TOTAL_OFFLOADED,   /* bytes of saved tensors */
-    TOTAL_RELOCATED,   /* bytes of weights and optimizer state */
-    PEAK_ASKED,        /* the most bytes that the job had allocated at once */
-    PEAK_RESIDENT,     /* the most that counted against --ram */
-    PEAK_MAPPED_FILES, /* the most resident bytes of mapped data files */
-    PEAK_ON_DEVICE,    /* the most bytes on any one GPU */
-    PEAK_OVERFLOW,     /* the most GPU memory that was in RAM */
-    PEAK_OFFLOADED,    /* the most bytes of saved tensors that were away from any one GPU */
-    TOTAL_COUNT
-};
 
 /* The comments name a notice's figures. */
 enum notice_kind {
@@ -80,16 +65,11 @@ struct notice {
 };
 
 /* Each kind of notice is given once a job, by the process that claims it first. */
-struct record {
-    _Atomic uint64_t totals[TOTAL_COUNT];
+struct notices {
     atomic_bool claimed[NOTICE_KINDS];
-    struct notice notices[NOTICE_KINDS];
+    struct notice each[NOTICE_KINDS];
     atomic_bool stopped;
 };
-
-void stats_add(enum total total, uint64_t amount);
-void stats_peak(enum total total, uint64_t value);
-uint64_t stats_total(enum total total);
 
 void notice_post(enum notice_kind kind, struct figures figures);
 

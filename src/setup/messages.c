@@ -103,7 +103,7 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
                 settings->spill_dir);
         break;
     case NOTICE_UNPAGEABLE:
-        if (job->record.notices[NOTICE_CUDA_NOT_PAGED].posted) {
+        if (job->notices.each[NOTICE_CUDA_NOT_PAGED].posted) {
             say("the job holds %s and only %s of RAM are available; a process that uses CUDA is "
                 "paged only if you give --ram",
                 SIZE_TEXT(figures[0]), SIZE_TEXT(settings->ram));
@@ -182,22 +182,22 @@ void messages_relay(void)
 {
     static bool said[NOTICE_KINDS];
     for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++) {
-        if (said[kind] || !job->record.notices[kind].posted)
+        if (said[kind] || !job->notices.each[kind].posted)
             continue;
         said[kind] = true;
-        say_notice(kind, &job->record.notices[kind]);
+        say_notice(kind, &job->notices.each[kind]);
     }
 }
 
 void messages_after_failure(void)
 {
-    const struct notice *ceiling = &job->record.notices[NOTICE_OWN_CEILING];
+    const struct notice *ceiling = &job->notices.each[NOTICE_OWN_CEILING];
     if (ceiling->posted)
         say("if the job ran out of GPU memory: TensorFlow and JAX keep to a ceiling of their own, "
             "and overflow only if you give --overflow or --gpu; try --overflow %s",
             SIZE_OPTION(min_u64(ceiling->figures.value[0], job->settings.overflow)));
-    const struct notice *full = &job->record.notices[NOTICE_NO_HEADROOM];
-    if (full->posted && !job->record.notices[NOTICE_GPU_EXHAUSTED].posted)
+    const struct notice *full = &job->notices.each[NOTICE_NO_HEADROOM];
+    if (full->posted && !job->notices.each[NOTICE_GPU_EXHAUSTED].posted)
         say("if the job failed in a CUDA library or a kernel launch: it had filled the GPU, where "
             "the driver needs room to load kernels; try --gpu %" PRIu64 "M",
             full->figures.value[0] / MIB);
@@ -207,22 +207,22 @@ void messages_summarise(uint64_t largest_rss, uint64_t elapsed)
 {
     if (quiet)
         return;
-    uint64_t files = stats_total(PEAK_MAPPED_FILES);
-    uint64_t resident = max_u64(stats_total(PEAK_RESIDENT), sub_sat(largest_rss, files));
+    uint64_t files = stats_get(PEAK_MAPPED_FILES);
+    uint64_t resident = max_u64(stats_get(PEAK_RESIDENT), sub_sat(largest_rss, files));
     char mapped[64] = "";
     if (files >= 16 * MIB)
         (void)snprintf(mapped, sizeof mapped, ", plus %s of mapped files", SIZE_TEXT(files));
-    uint64_t written = stats_total(TOTAL_WRITTEN);
-    uint64_t asked = stats_total(PEAK_ASKED);
+    uint64_t written = stats_get(TOTAL_WRITTEN);
+    uint64_t asked = stats_get(PEAK_ASKED);
     say("the job asked for %s; peak resident %s of %s%s", SIZE_TEXT(asked ? asked : resident),
         SIZE_TEXT(resident), SIZE_TEXT(job->settings.ram), mapped);
-    if (stats_total(PEAK_ON_DEVICE) || stats_total(PEAK_OVERFLOW))
-        say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(stats_total(PEAK_ON_DEVICE)),
-            SIZE_TEXT(stats_total(PEAK_OVERFLOW)));
-    if (stats_total(TOTAL_OFFLOADED) || stats_total(TOTAL_RELOCATED))
+    if (stats_get(PEAK_ON_DEVICE) || stats_get(PEAK_OVERFLOW))
+        say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(stats_get(PEAK_ON_DEVICE)),
+            SIZE_TEXT(stats_get(PEAK_OVERFLOW)));
+    if (stats_get(TOTAL_OFFLOADED) || stats_get(TOTAL_RELOCATED))
         say("offloaded %s of activations in all; moved %s of weights and state",
-            SIZE_TEXT(stats_total(TOTAL_OFFLOADED)), SIZE_TEXT(stats_total(TOTAL_RELOCATED)));
+            SIZE_TEXT(stats_get(TOTAL_OFFLOADED)), SIZE_TEXT(stats_get(TOTAL_RELOCATED)));
     say("wrote %s, read %s, waited %.1f s for the disk in %.1f s", SIZE_TEXT(written),
-        SIZE_TEXT(stats_total(TOTAL_READ)), (double)stats_total(TOTAL_WAITED) / SECOND,
+        SIZE_TEXT(stats_get(TOTAL_READ)), (double)stats_get(TOTAL_WAITED) / SECOND,
         (double)elapsed / SECOND);
 }

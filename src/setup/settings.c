@@ -1,6 +1,7 @@
 #include "setup/settings.h"
 
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "setup/machine/memory.h"
 #include "setup/machine/spill_dir.h"
 #include "setup/text/say.h"
@@ -29,7 +30,7 @@ static const char *choose_ram(const struct run_options *options, struct job_sett
         return problem("cannot read /proc/meminfo; Overspill needs /proc to be mounted");
     settings->ram_given = options->ram.given;
     if (!options->ram.given) {
-        uint64_t margin = clamp_u64(memory.available / 16, 32 * MIB, 4 * GIB);
+        uint64_t margin = margin_of(MACHINE_MARGIN, memory.available);
         settings->ram = max_u64(sub_sat(memory.available, margin), MIN_RAM_BYTES);
         return NULL;
     }

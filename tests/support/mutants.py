@@ -8,7 +8,7 @@ from harness import ROOT
 WAIT = re.compile(r"(?:\b\w+->)*ops->(?:wait|stream_wait|event_done)\(|(?<!bool )\border_after\(")
 
 # This one only lets a tensor be dropped sooner; the wait that follows it is the safeguard.
-HINTS = ("offloader->offloading->done",)
+HINTS = ("oldest->done",)
 
 
 def offload_waits():

@@ -73,7 +73,7 @@ static size_t round_trip(const struct codec_kernels *packer, const struct codec_
 TEST(each_reads_what_either_wrote)
 {
     const struct codec_kernels *best = codec_best();
-    assert_ptr_equal(best, codec_avx2() ? codec_avx2() : &codec_scalar);
+    assert_ptr_equal(best, arch_vector_codec() ? arch_vector_codec() : &codec_scalar);
     int packed = 0;
     for (int round = 0; round < ROUNDS; round++) {
         fill_at_random();

@@ -103,8 +103,8 @@ TEST(step_times_before_and_after)
             POST_NOTICE(NOTICE_OFFLOADING, 0);
         step_timer_note_end(&steps, now += i == 9 ? 70 : i < 9 ? 10 : 13);
     }
-    assert_int_equal(job->record.notices[NOTICE_STEP_TIME].figures.value[0], 10);
-    assert_int_equal(job->record.notices[NOTICE_STEP_TIME].figures.value[1], 13);
+    assert_int_equal(job->notices.each[NOTICE_STEP_TIME].figures.value[0], 10);
+    assert_int_equal(job->notices.each[NOTICE_STEP_TIME].figures.value[1], 13);
 }
 
 int main(void)

@@ -198,14 +198,14 @@ static void with_ample_pinned_memory(void)
     struct offloader_stats stats = offloader_stats(offloader);
     CHECK(stats.peak_offloaded > LAYERS * BLOCK_BYTES / 2 &&
           stats.sent < STEPS * LAYERS * BLOCK_BYTES);
-    CHECK(stats_total(TOTAL_WRITTEN) == 0);
+    CHECK(stats_get(TOTAL_WRITTEN) == 0);
 }
 
 static void through_a_small_ring(void)
 {
     start("2", 64 * GIB);
     train();
-    CHECK(sim_pinned_bytes() == 2 * MIB && stats_total(TOTAL_WRITTEN) == 0);
+    CHECK(sim_pinned_bytes() == 2 * MIB && stats_get(TOTAL_WRITTEN) == 0);
 }
 
 static void on_to_the_disk(void)
@@ -220,7 +220,7 @@ static void on_to_the_disk(void)
     }
     job->settings.ram = MIB;
     train();
-    CHECK(stats_total(TOTAL_READ) > LAYERS * BLOCK_BYTES);
+    CHECK(stats_get(TOTAL_READ) > LAYERS * BLOCK_BYTES);
 }
 
 /* As a pipeline takes its micro-batches. */

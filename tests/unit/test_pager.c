@@ -1,7 +1,7 @@
 /* The pager without the interposers, so that the sanitizers can watch its threads. */
 #include "support/unit.h"
 
-#include "runtime/pager/backend/backend.h"
+#include "base/userfaultfd.h"
 #include "runtime/pager/pager.h"
 
 #include <pthread.h>
@@ -83,7 +83,7 @@ static void churn_on(enum fault_choice faults)
             CHECK(pthread_create(&threads[i], NULL, churn, (void *)(i + 1)) == 0);
         for (size_t i = 0; i < THREADS; i++)
             pthread_join(threads[i], NULL);
-        CHECK(stats_total(TOTAL_READ) > 0);
+        CHECK(stats_get(TOTAL_READ) > 0);
         _exit(0);
     }
     int status = -1;

@@ -27,10 +27,10 @@ static uint64_t write_all(uint64_t seed, unsigned zero_percent)
 {
     for (size_t piece = 0; piece < PIECES; piece++)
         fill_piece(piece, &seed, zero_percent);
-    uint64_t before = stats_total(TOTAL_WRITTEN);
+    uint64_t before = stats_get(TOTAL_WRITTEN);
     store_release(pieces, PIECES);
     assert_int_equal(store_write(pieces, PIECES, data, scratch), 0);
-    return stats_total(TOTAL_WRITTEN) - before;
+    return stats_get(TOTAL_WRITTEN) - before;
 }
 
 static bool reads_back(void)

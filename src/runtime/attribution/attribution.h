@@ -4,18 +4,16 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "job/event_ring.h"
 
 /* Smaller blocks are not followed one by one. */
 enum { MIN_TRACKED_BYTES = 64 * 1024 };
 
-/* Where the calling function's return address lies. */
-#define OWN_FRAME ((const void *const *)__builtin_dwarf_cfa() - 1)
-
 void attribution_begin(void);
 void attribution_after_fork_in_child(uint64_t inherited_bytes);
 
-/* `type` is one of the first three. `frame` is the allocator's OWN_FRAME, or NULL. */
+/* `type` is one of the first three. `frame` is the allocator's RETURN_ADDRESS_SLOT, or NULL. */
 void post_allocation_event(enum ring_event_type type, unsigned place, uintptr_t address,
                            uint64_t bytes, const void *const *frame);
 

@@ -1,6 +1,6 @@
 #include "runtime/attribution/python_frames.h"
 
-#include "base/libc.h"
+#include "base/loader.h"
 #include "base/sys.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,6 @@
 #include "runtime/gpu/freeing.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "runtime/gpu/cache/refusals.h"
 #include "runtime/gpu/cache/segments.h"
@@ -7,42 +8,41 @@
 #include "runtime/gpu/memory/backing.h"
 #include "runtime/gpu/memory/virtual_memory.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 struct postponed {
     struct allocation allocation;
-    struct postponed *next;
+    LIST_ENTRY(postponed) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct postponed *postponed;
+static struct lock lock = {.rank = RANK_GPU_TABLE};
+static LIST_HEAD(, postponed) postponed;
 
 static void postpone(const struct allocation *allocation)
 {
     struct postponed *node = malloc(sizeof *node);
     CHECK(node);
-    pthread_mutex_lock(&lock);
-    *node = (struct postponed){*allocation, postponed};
-    postponed = node;
-    pthread_mutex_unlock(&lock);
+    lock_acquire(&lock);
+    node->allocation = *allocation;
+    LIST_INSERT_HEAD(&postponed, node, link);
+    lock_release(&lock);
 }
 
 /* Any one of `context`, or of any context if that is NULL. */
 static bool take_postponed(CUcontext context, struct allocation *allocation)
 {
-    pthread_mutex_lock(&lock);
-    struct postponed **link = &postponed;
-    while (*link && context && (*link)->allocation.context != context)
-        link = &(*link)->next;
-    struct postponed *node = *link;
+    lock_acquire(&lock);
+    struct postponed *node = LIST_FIRST(&postponed);
+    while (node && context && node->allocation.context != context)
+        node = LIST_NEXT(node, link);
     bool found = node != NULL;
     if (found) {
         *allocation = node->allocation;
-        *link = node->next;
+        LIST_REMOVE(node, link);
         free(node);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return found;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/gpu/handles.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "runtime/gpu/cache/refusals.h"
 #include "runtime/gpu/cache/segments.h"
@@ -8,7 +9,6 @@
 #include "runtime/gpu/memory/backing.h"
 #include "runtime/gpu/memory/host_memory.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 struct handle {
@@ -24,7 +24,7 @@ struct mapping {
     struct handle *handle;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = {.rank = RANK_GPU_TABLE};
 static struct ranges handles, mappings;
 
 void handles_add(const struct allocation *allocation)
@@ -32,10 +32,10 @@ void handles_add(const struct allocation *allocation)
     struct handle *added = malloc(sizeof *added);
     CHECK(added);
     *added = (struct handle){{allocation->key, 1}, *allocation, .references = 1};
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     allocation_count(allocation, 1);
     ranges_add(&handles, &added->range);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 /* The driver's one reference to such a handle is ours, and the job's are only counted here. */
@@ -64,7 +64,7 @@ static void dispose_of(struct handle *unused)
             refusals_note_free(allocation->asked_bytes);
         if (allocation->host_bytes && unused->was_exported) { /* its importer may still use it */
             DRIVER(cuMemRelease, allocation->key);
-            host_memory_refund(allocation->host_bytes, allocation->outside_rss);
+            host_memory_refund(allocation->host_bytes, allocation->reservation);
         } else if (allocation->host_bytes) {
             spares_add(backing_of(allocation));
         }
@@ -77,19 +77,19 @@ CUresult handles_retain(CUmemGenericAllocationHandle *handle, void *address)
     CUresult result = DRIVER(cuMemRetainAllocationHandle, handle, address);
     if (result != CUDA_SUCCESS)
         return result;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct handle *known = ranges_find(&handles, *handle, 1);
     bool is_ours = is_kept_by_us(known);
     if (known)
         known->references++;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return is_ours ? DRIVER(cuMemRelease, *handle) : result;
 }
 
 CUresult handles_release(CUmemGenericAllocationHandle handle)
 {
     struct handle *unused = NULL;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct handle *known = ranges_find(&handles, handle, 1);
     bool is_ours = is_kept_by_us(known);
     bool is_held = known && known->references;
@@ -97,7 +97,7 @@ CUresult handles_release(CUmemGenericAllocationHandle handle)
         known->references--;
         take_if_unused(known, &unused);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     CUresult result = !is_ours  ? DRIVER(cuMemRelease, handle)
                       : is_held ? CUDA_SUCCESS
                                 : CUDA_ERROR_INVALID_VALUE;
@@ -123,9 +123,9 @@ static CUresult map_head_and_tail(CUdeviceptr address, uint64_t bytes,
 
 CUresult handles_map(CUdeviceptr address, uint64_t bytes, CUmemGenericAllocationHandle handle)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct handle *known = ranges_find(&handles, handle, 1); /* the caller's reference keeps it */
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     CUresult result = known && known->allocation.backing == BACKING_SPLIT
                           ? map_head_and_tail(address, bytes, &known->allocation)
                           : DRIVER(cuMemMap, address, bytes, 0, handle, 0);
@@ -136,11 +136,11 @@ CUresult handles_map(CUdeviceptr address, uint64_t bytes, CUmemGenericAllocation
     *mapping = (struct mapping){{address, bytes}, known};
     if (known->allocation.is_segment)
         segments_add(&known->allocation, address, bytes);
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     known->mappings++;
     known->was_mapped = true;
     ranges_add(&mappings, &mapping->range);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return result;
 }
 
@@ -152,14 +152,14 @@ CUresult handles_unmap(CUdeviceptr address, uint64_t bytes)
         captures_allow();
     }
     struct handle *unused = NULL;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     for (struct mapping *mapping; bytes && (mapping = ranges_find(&mappings, address, bytes));) {
         ranges_remove(&mappings, &mapping->range);
         mapping->handle->mappings--;
         take_if_unused(mapping->handle, &unused);
         free(mapping);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     CUresult result = DRIVER(cuMemUnmap, address, bytes);
     dispose_of(unused);
     return result;
@@ -167,12 +167,12 @@ CUresult handles_unmap(CUdeviceptr address, uint64_t bytes)
 
 bool handles_may_export(CUmemGenericAllocationHandle handle)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct handle *known = ranges_find(&handles, handle, 1);
     bool may = !known || known->allocation.backing != BACKING_SPLIT;
     if (known && may)
         known->was_exported = true;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return may;
 }
 
@@ -180,7 +180,7 @@ uint64_t handles_host_bytes(CUdeviceptr address, uint64_t bytes)
 {
     uint64_t in_host = 0;
     uint64_t end = address + bytes;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     for (struct mapping *mapping;
          address < end && (mapping = ranges_find(&mappings, address, 1));) {
         const struct allocation *allocation = &mapping->handle->allocation;
@@ -191,6 +191,6 @@ uint64_t handles_host_bytes(CUdeviceptr address, uint64_t bytes)
                            max_u64(address, host_start));
         address = part_end;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return in_host;
 }

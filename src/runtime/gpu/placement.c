@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/gpu/cache/flush.h"
 #include "runtime/gpu/cache/refusals.h"
 #include "runtime/gpu/cache/segments.h"
@@ -15,9 +16,6 @@
 
 /* Some libraries divide by the free memory, or abort when there is none. */
 #define MIN_REPORTED_FREE (4 * MIB)
-
-/* Small segments hold hot tensors and there are few of them, so they leave only this fraction. */
-enum { SMALL_SEGMENTS_HEADROOM_FRACTION = 4 };
 
 static atomic_bool in_use, forked;
 _Atomic int overflow_suspensions;
@@ -116,7 +114,7 @@ static uint64_t headroom_for(const struct request *request)
     bool is_region = framework_takes_regions(request->framework) && is_shown_room();
     if (!(device->has_overflowed || is_region) || request->framework == FRAMEWORK_CUDA_LIBRARY)
         return 0;
-    return request->bytes <= DEVICE_PAGE_BYTES ? device->headroom / SMALL_SEGMENTS_HEADROOM_FRACTION
+    return request->bytes <= DEVICE_PAGE_BYTES ? device->headroom / SMALL_SEGMENTS_HEADROOM_DIVISOR
                                                : device->headroom;
 }
 

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "runtime/pager/reserve.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -30,11 +32,8 @@ struct copy_backend {
 struct slab {
     char *start;
     uint64_t bytes;
-    bool outside_rss;
+    struct reservation reservation;
 };
-
-/* Of --ram, which offloaded bytes leave for the job to grow into. */
-enum { RAM_SLACK_FRACTION = 8 };
 
 enum staging_result { STAGING_MADE, STAGING_NO_RAM, STAGING_NO_PINNING };
 

@@ -1,21 +1,20 @@
 /* Copies are memcpy and are done at once, so there is nothing to wait for. */
 #include "runtime/offload/copy_backend.h"
 
+#include "base/procfs.h"
 #include "base/sys.h"
-#include "runtime/pager/pager.h"
+#include "job/tuning.h"
+#include "runtime/pager/reserve.h"
 
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define TRIM_INTERVAL (20 * MILLISECOND)
-
-enum { GROWTH_FRACTION = 128 }; /* of the budget */
-
 struct cpu_backend {
     struct copy_backend backend;
     uint64_t budget;
-    uint64_t next_trim_at, used_after_trim, peak;
+    struct duty_cycle trimming;
+    uint64_t used_after_trim, peak;
 };
 
 static void read_usage(struct usage *usage)
@@ -28,8 +27,8 @@ static void read_usage(struct usage *usage)
 /* Trimming is dear, so it is rationed by time; but not for a job that is closing on its budget. */
 static bool is_trim_due(const struct cpu_backend *cpu, uint64_t used, uint64_t now)
 {
-    bool has_grown = used > cpu->used_after_trim + cpu->budget / GROWTH_FRACTION;
-    return (used > cpu->budget / 2 && now > cpu->next_trim_at) ||
+    bool has_grown = used > cpu->used_after_trim + cpu->budget / TRIM_GROWTH_DIVISOR;
+    return (used > cpu->budget / 2 && duty_is_due(&cpu->trimming, MALLOC_TRIM_DUTY, now)) ||
            (used > cpu->budget / 4 * 3 && has_grown);
 }
 
@@ -41,7 +40,7 @@ static uint64_t measure(struct copy_backend *backend, struct usage *usage)
     uint64_t now = sys_now();
     if (is_trim_due(cpu, usage->used, now)) {
         malloc_trim(0);
-        cpu->next_trim_at = sys_now() + max_u64(TRIM_INTERVAL, 10 * (sys_now() - now));
+        duty_note_run(&cpu->trimming, MALLOC_TRIM_DUTY, sys_now() - now, sys_now());
         read_usage(usage);
         cpu->used_after_trim = usage->used;
     }

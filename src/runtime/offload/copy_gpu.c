@@ -3,13 +3,13 @@
 
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/gpu/cache/flush.h"
 #include "runtime/gpu/cache/segments.h"
 #include "runtime/gpu/driver/captures.h"
 #include "runtime/gpu/driver/pools.h"
 #include "runtime/gpu/memory/host_memory.h"
 #include "runtime/gpu/placement.h"
-#include "runtime/pager/pager.h"
 
 #include <stdlib.h>
 
@@ -157,11 +157,11 @@ static bool stream_wait(struct copy_backend *backend, stream_t stream, event_t e
 static enum staging_result make_slab(struct copy_backend *backend, struct slab *slab)
 {
     IN_CONTEXT(backend);
-    if (!pager_make_room(slab->bytes, job->settings.ram / RAM_SLACK_FRACTION))
+    if (!pager_reserve(&slab->reservation, slab->bytes, job->settings.ram / RAM_SLACK_DIVISOR))
         return STAGING_NO_RAM;
-    if (host_memory_pin(slab->bytes, (void **)&slab->start, &slab->outside_rss))
+    if (host_memory_pin(&slab->reservation, (void **)&slab->start))
         return STAGING_MADE;
-    budget_add_outside_rss(-(int64_t)slab->bytes);
+    pager_unreserve(&slab->reservation);
     return STAGING_NO_PINNING;
 }
 
@@ -169,8 +169,7 @@ static void free_slab(struct copy_backend *backend, struct slab slab)
 {
     IN_CONTEXT(backend);
     DRIVER(cuMemFreeHost, slab.start);
-    if (slab.outside_rss)
-        budget_add_outside_rss(-(int64_t)slab.bytes);
+    pager_unreserve(&slab.reservation);
 }
 
 static bool create_streams(struct copy_backend *backend)

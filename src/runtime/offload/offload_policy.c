@@ -1,33 +1,20 @@
 #include "runtime/offload/offload_policy.h"
 
 #include "base/sys.h"
-
-/* As fractions of the limit. */
-enum {
-    FRAGMENTATION_FRACTION = 32,
-    WINDOW_FRACTION = 16,
-    MAX_JUMP_FRACTION = 2,
-    MAX_WASTE_FRACTION = 2,
-    LARGE_BURST_FRACTION = 4,
-    ASSUMED_FRACTION = 64,
-    ASSUMED_OF_ROOM = 8, /* this one of what is left of it */
-};
-
-/* A cache that has stayed short of the limit for this many steps is given half of the gap back. */
-enum { STEPS_BETWEEN_REVIEWS = 64 };
+#include "job/tuning.h"
 
 /* An operation's output and its workspace, or two gradients, come between two observations. */
 static uint64_t reserve(const struct offload_policy *policy)
 {
     uint64_t largest = max_u64(policy->now.largest, policy->last.largest);
     uint64_t burst = max_u64(policy->now.largest_burst, policy->last.largest_burst);
-    return max_u64(policy->limit / FRAGMENTATION_FRACTION + policy->stranded, policy->waste) +
+    return max_u64(policy->limit / FRAGMENTATION_DIVISOR + policy->stranded, policy->waste) +
            max_u64(largest + max_u64(largest, burst), policy->largest_jump);
 }
 
 static void add_waste(struct offload_policy *policy, uint64_t bytes)
 {
-    policy->waste = min_u64(policy->waste + bytes, policy->limit / MAX_WASTE_FRACTION);
+    policy->waste = min_u64(policy->waste + bytes, policy->limit / MAX_WASTE_DIVISOR);
 }
 
 void offload_policy_observe(struct offload_policy *policy, struct usage usage, uint64_t limit)
@@ -36,7 +23,7 @@ void offload_policy_observe(struct offload_policy *policy, struct usage usage, u
     if (policy->limit && policy->used + reserve(policy) <= policy->limit + policy->offloading &&
         usage.highest > policy->limit)
         policy->largest_jump = min_u64(max_u64(policy->largest_jump, usage.highest - policy->used),
-                                       policy->limit / MAX_JUMP_FRACTION);
+                                       policy->limit / MAX_JUMP_DIVISOR);
     policy->limit = limit;
     policy->overshoot = max_u64(policy->overshoot, sub_sat(usage.highest, limit));
     if (usage.missed > policy->missed) {
@@ -54,7 +41,8 @@ void offload_policy_observe(struct offload_policy *policy, struct usage usage, u
 bool offload_policy_assume(struct offload_policy *policy, uint64_t bytes)
 {
     uint64_t room = sub_sat(policy->limit, policy->used + reserve(policy));
-    if (policy->assumed + bytes > max_u64(policy->limit / ASSUMED_FRACTION, room / ASSUMED_OF_ROOM))
+    if (policy->assumed + bytes >
+        max_u64(policy->limit / ASSUMED_DIVISOR, room / ASSUMED_OF_ROOM_DIVISOR))
         return false;
     policy->assumed += bytes;
     policy->used += bytes;
@@ -122,8 +110,8 @@ bool offload_policy_keeps_burst(const struct offload_policy *policy)
     uint64_t to_come =
         sub_sat((uint64_t)(scale(policy) * (double)policy->last.saved), policy->now.saved);
     return policy->burst > policy->now.largest &&
-           policy->burst > policy->limit / LARGE_BURST_FRACTION &&
-           (policy->burst > policy->limit || to_come < policy->burst / LARGE_BURST_FRACTION);
+           policy->burst > policy->limit / LARGE_BURST_DIVISOR &&
+           (policy->burst > policy->limit || to_come < policy->burst / LARGE_BURST_DIVISOR);
 }
 
 static uint64_t excess(const struct offload_policy *policy, uint64_t used)
@@ -142,7 +130,7 @@ bool offload_policy_wants_more(const struct offload_policy *policy, bool early)
 
 uint64_t offload_policy_window(const struct offload_policy *policy)
 {
-    return max_u64(policy->limit / WINDOW_FRACTION, policy->now.largest);
+    return max_u64(policy->limit / COPY_WINDOW_DIVISOR, policy->now.largest);
 }
 
 bool offload_policy_must_wait(const struct offload_policy *policy)
@@ -174,5 +162,5 @@ uint64_t offload_policy_take_shortfall(struct offload_policy *policy)
                             sub_sat(policy->used, policy->limit + policy->offloading));
     policy->last_overshoot = over ? 0 : policy->overshoot;
     policy->unrelieved = policy->overshoot = 0;
-    return over ? over + policy->limit / FRAGMENTATION_FRACTION : 0;
+    return over ? over + policy->limit / FRAGMENTATION_DIVISOR : 0;
 }

@@ -1,7 +1,8 @@
 #include "runtime/offload/offloader.h"
 
 #include "base/sys.h"
-#include "job/notices.h"
+#include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/offload/offload_policy.h"
 #include "runtime/offload/staging.h"
@@ -10,17 +11,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-enum {
-    MAX_ROUNDS_TO_SKIP = 32,
-    STEPS_BETWEEN_TRIMS = 32,
-    WINDOWS_TO_EXPECT = 4, /* how far ahead of the fetching the disk is read */
-};
-
 enum tensor_state { RESIDENT, OFFLOADING, OFFLOADED, PREFETCHING };
 
 struct saved_tensor {
-    struct use_node node; /* first, so that one converts to the other */
-    struct saved_tensor *next_offloading;
+    struct use_node node;           /* first, so that one converts to the other */
+    TAILQ_ENTRY(saved_tensor) link; /* while it is OFFLOADING */
     enum tensor_state state;
     uint64_t address, bytes; /* the first once it has been sent */
     uint64_t burst;
@@ -38,19 +33,34 @@ struct offloader {
     struct staging staging;
     struct offload_policy policy;
     struct use_order use_order;
-    struct saved_tensor *offloading; /* a queue, in the order of the outward stream */
+    TAILQ_HEAD(, saved_tensor) offloading; /* in the order of the outward stream */
     uint64_t prefetching_bytes;
     uint64_t round, steps;
     uint64_t burst, kept_burst; /* the numbers of the latest, and of one that stays or 0 */
     bool retrying, stuck, may_flush;
-    struct saved_tensor *send_cursor, *fetch_cursor;
+    struct saved_tensor *out_cursor, *in_cursor;
     struct saved_tensor *wanted; /* by backward, now */
     struct offloader_stats stats;
 };
 
-static struct saved_tensor *tensor_of(struct use_node *node)
+static struct saved_tensor *needed_last(struct offloader *offloader)
 {
-    return (struct saved_tensor *)node;
+    return (struct saved_tensor *)TAILQ_LAST(&offloader->use_order.nodes, use_nodes);
+}
+
+static struct saved_tensor *needed_before(struct saved_tensor *tensor)
+{
+    return (struct saved_tensor *)TAILQ_PREV(&tensor->node, use_nodes, link);
+}
+
+static struct saved_tensor *needed_after(struct saved_tensor *tensor)
+{
+    return (struct saved_tensor *)TAILQ_NEXT(&tensor->node, link);
+}
+
+static bool has_tensors(const struct offloader *offloader)
+{
+    return !TAILQ_EMPTY(&offloader->use_order.nodes);
 }
 
 /* Sorting is of no use to a step that fits. */
@@ -58,7 +68,7 @@ static void start_from_the_last(struct offloader *offloader)
 {
     if (offloader->policy.offloaded || offload_policy_wants_more(&offloader->policy, true))
         use_order_sort(&offloader->use_order, (struct use_node *)offloader->wanted);
-    offloader->send_cursor = tensor_of(offloader->use_order.last);
+    offloader->out_cursor = needed_last(offloader);
 }
 
 struct offloader *offloader_open(struct copy_backend *backend)
@@ -69,6 +79,7 @@ struct offloader *offloader_open(struct copy_backend *backend)
         offloader->policy.sees_bursts = backend->counts_tensors;
         staging_init(&offloader->staging, backend);
         use_order_init(&offloader->use_order);
+        TAILQ_INIT(&offloader->offloading);
     }
     return offloader;
 }
@@ -84,15 +95,15 @@ static void start_round(struct offloader *offloader, bool retry)
     offloader->round++;
     offloader->retrying = retry;
     offloader->may_flush = true;
-    offloader->fetch_cursor = offloader->wanted = NULL;
+    offloader->in_cursor = offloader->wanted = NULL;
     start_from_the_last(offloader);
 }
 
 void offloader_observe(struct offloader *offloader, struct usage usage, bool retry)
 {
     uint64_t limit = offloader->backend->ops->measure(offloader->backend, &usage);
-    if (!offloader->use_order
-             .first) /* a peak with nothing saved is not one that offloading can lower */
+    /* A peak with nothing saved is not one that offloading can lower. */
+    if (!has_tensors(offloader))
         usage.highest = 0;
     offload_policy_observe(&offloader->policy, usage, limit);
     start_round(offloader, retry);
@@ -100,7 +111,7 @@ void offloader_observe(struct offloader *offloader, struct usage usage, bool ret
 
 bool offloader_assume(struct offloader *offloader, uint64_t bytes)
 {
-    if (!offloader->use_order.first || !offload_policy_assume(&offloader->policy, bytes))
+    if (!has_tensors(offloader) || !offload_policy_assume(&offloader->policy, bytes))
         return false;
     start_round(offloader, false);
     return true;
@@ -112,7 +123,7 @@ struct saved_tensor *offloader_save(struct offloader *offloader, uint64_t bytes,
     if (offloader->backend->ops->is_capturing(offloader->backend, stream) ||
         !(tensor = malloc(sizeof *tensor)))
         return NULL;
-    bool alone = !offloader->use_order.first;
+    bool alone = !has_tensors(offloader);
     if (offload_policy_save(&offloader->policy, bytes, alone)) {
         offloader->stuck = false;
         if (++offloader->steps % STEPS_BETWEEN_TRIMS == 0)
@@ -171,14 +182,11 @@ int offloader_copy_out(struct offloader *offloader, struct saved_tensor *tensor,
         return error;
     }
 
-    struct saved_tensor **link = &offloader->offloading;
-    while (*link)
-        link = &(*link)->next_offloading;
-    *link = tensor;
     *tensor =
         (struct saved_tensor){tensor->node,        .state = OFFLOADING,      .address = address,
                               .bytes = bytes,      .stream = tensor->stream, .done = tensor->done,
                               .copy = tensor->copy};
+    TAILQ_INSERT_TAIL(&offloader->offloading, tensor, link);
     offloader->policy.offloading += bytes;
     offloader->stats.sent += bytes;
     stats_add(TOTAL_OFFLOADED, bytes);
@@ -192,18 +200,15 @@ static bool finish_offloading(struct offloader *offloader, struct saved_tensor *
 {
     bool copied = offloader->backend->ops->wait(offloader->backend, tensor->done);
     clear_event(offloader, tensor);
-    struct saved_tensor **link = &offloader->offloading;
-    while (*link != tensor)
-        link = &(*link)->next_offloading;
-    *link = tensor->next_offloading;
+    TAILQ_REMOVE(&offloader->offloading, tensor, link);
     offloader->policy.offloading -= tensor->bytes;
     tensor->state = RESIDENT;
     return copied;
 }
 
-static struct saved_tensor *next_to_drop(struct offloader *offloader)
+static struct saved_tensor *next_to_free(struct offloader *offloader)
 {
-    struct saved_tensor *tensor = offloader->offloading;
+    struct saved_tensor *tensor = TAILQ_FIRST(&offloader->offloading);
     if (!finish_offloading(offloader, tensor)) {
         staging_discard(&offloader->staging, &tensor->copy);
         offloader->stuck = true;
@@ -219,11 +224,11 @@ static struct saved_tensor *next_to_drop(struct offloader *offloader)
     return tensor;
 }
 
-static struct saved_tensor *next_to_send(struct offloader *offloader)
+static struct saved_tensor *next_to_copy_out(struct offloader *offloader)
 {
-    while (offloader->send_cursor && !offloader->stuck) {
-        struct saved_tensor *tensor = offloader->send_cursor;
-        offloader->send_cursor = tensor_of(tensor->node.sooner);
+    while (offloader->out_cursor && !offloader->stuck) {
+        struct saved_tensor *tensor = offloader->out_cursor;
+        offloader->out_cursor = needed_before(tensor);
         if (tensor->state != RESIDENT || tensor == offloader->wanted || tensor->in_graph ||
             (tensor->burst && tensor->burst == offloader->kept_burst) ||
             (tensor->offer_at > offloader->round && !offloader->retrying))
@@ -241,7 +246,7 @@ static struct saved_tensor *next_to_send(struct offloader *offloader)
 static void expect_from(struct offloader *offloader, struct saved_tensor *tensor)
 {
     uint64_t reach = WINDOWS_TO_EXPECT * offload_policy_window(&offloader->policy);
-    for (; tensor && reach > 0; tensor = tensor_of(tensor->node.later)) {
+    for (; tensor && reach > 0; tensor = needed_after(tensor)) {
         if (tensor->state != OFFLOADED)
             continue;
         if (!tensor->expected)
@@ -251,12 +256,12 @@ static void expect_from(struct offloader *offloader, struct saved_tensor *tensor
     }
 }
 
-static struct saved_tensor *next_to_fetch(struct offloader *offloader)
+static struct saved_tensor *next_to_copy_in(struct offloader *offloader)
 {
-    struct saved_tensor *tensor = offloader->fetch_cursor;
+    struct saved_tensor *tensor = offloader->in_cursor;
     while (tensor && tensor->state != OFFLOADED)
-        tensor = tensor_of(tensor->node.later);
-    offloader->fetch_cursor = NULL;
+        tensor = needed_after(tensor);
+    offloader->in_cursor = NULL;
     if (!tensor)
         return NULL;
     if (offloader->prefetching_bytes > offload_policy_window(&offloader->policy) ||
@@ -264,14 +269,14 @@ static struct saved_tensor *next_to_fetch(struct offloader *offloader)
         expect_from(offloader, tensor);
         return NULL;
     }
-    offloader->fetch_cursor = tensor_of(tensor->node.later);
+    offloader->in_cursor = needed_after(tensor);
     return tensor;
 }
 
-static bool has_left(struct offloader *offloader)
+static bool oldest_copy_is_done(struct offloader *offloader)
 {
-    return offloader->offloading &&
-           offloader->backend->ops->event_done(offloader->backend, offloader->offloading->done);
+    const struct saved_tensor *oldest = TAILQ_FIRST(&offloader->offloading);
+    return oldest && offloader->backend->ops->event_done(offloader->backend, oldest->done);
 }
 
 static enum action next_move(struct offloader *offloader, stream_t stream,
@@ -279,26 +284,26 @@ static enum action next_move(struct offloader *offloader, stream_t stream,
 {
     struct offload_policy *policy = &offloader->policy;
     bool wants_more = offload_policy_wants_more(policy, !offloader->use_order.better_to_come);
-    bool busy = offloader->offloading || offloader->fetch_cursor || wants_more;
+    bool busy = !TAILQ_EMPTY(&offloader->offloading) || offloader->in_cursor || wants_more;
     if (!busy || offloader->backend->ops->is_capturing(offloader->backend, stream))
         return ACTION_NONE;
-    if (has_left(offloader) && (*tensor = next_to_drop(offloader)))
+    if (oldest_copy_is_done(offloader) && (*tensor = next_to_free(offloader)))
         return ACTION_FREE;
     if (policy->offloading <= offload_policy_window(policy) && wants_more &&
-        (*tensor = next_to_send(offloader)))
+        (*tensor = next_to_copy_out(offloader)))
         return ACTION_COPY_OUT;
-    if (offloader->offloading && offload_policy_must_wait(policy) &&
-        (*tensor = next_to_drop(offloader)))
+    if (!TAILQ_EMPTY(&offloader->offloading) && offload_policy_must_wait(policy) &&
+        (*tensor = next_to_free(offloader)))
         return ACTION_FREE;
     /* What backward is waiting for goes first. */
     if (offloader->wanted && offloader->wanted->state == OFFLOADED &&
-        offloader->fetch_cursor == offloader->wanted) {
+        offloader->in_cursor == offloader->wanted) {
         policy->used = sub_sat(policy->used, offloader->wanted->bytes);
-        offloader->fetch_cursor = tensor_of(offloader->wanted->node.later);
+        offloader->in_cursor = needed_after(offloader->wanted);
         *tensor = offloader->wanted;
         return ACTION_COPY_IN;
     }
-    return (*tensor = next_to_fetch(offloader)) ? ACTION_COPY_IN : ACTION_NONE;
+    return (*tensor = next_to_copy_in(offloader)) ? ACTION_COPY_IN : ACTION_NONE;
 }
 
 enum action offloader_next(struct offloader *offloader, stream_t stream,
@@ -311,7 +316,7 @@ enum action offloader_next(struct offloader *offloader, stream_t stream,
     return offloader->backend->ops->wants_flush(offloader->backend) ? ACTION_FLUSH : ACTION_NONE;
 }
 
-static void stay(struct offloader *offloader, struct saved_tensor *tensor)
+static void cancel_offloading(struct offloader *offloader, struct saved_tensor *tensor)
 {
     if (tensor->state == OFFLOADING) {
         finish_offloading(offloader, tensor);
@@ -321,9 +326,9 @@ static void stay(struct offloader *offloader, struct saved_tensor *tensor)
 
 void offloader_approach(struct offloader *offloader, struct saved_tensor *tensor)
 {
-    stay(offloader, tensor);
+    cancel_offloading(offloader, tensor);
     offloader->policy.using_saved = true;
-    offloader->wanted = offloader->fetch_cursor = tensor;
+    offloader->wanted = offloader->in_cursor = tensor;
     use_order_note_use(&offloader->use_order, &tensor->node);
     start_from_the_last(offloader);
     if (tensor->state == OFFLOADED)
@@ -361,7 +366,7 @@ int offloader_use(struct offloader *offloader, struct saved_tensor *tensor, stre
 {
     struct copy_backend *backend = offloader->backend;
     CHECK(tensor->state != OFFLOADED);
-    stay(offloader, tensor);
+    cancel_offloading(offloader, tensor);
     tensor->in_graph |= backend->ops->is_capturing(backend, stream);
     if (tensor->state != PREFETCHING)
         return 0;
@@ -384,10 +389,10 @@ void offloader_forget(struct offloader *offloader, struct saved_tensor *tensor)
         offloader_use(offloader, tensor, tensor->stream);
     }
     staging_discard(&offloader->staging, &tensor->copy);
-    if (offloader->send_cursor == tensor)
-        offloader->send_cursor = tensor_of(tensor->node.sooner);
-    if (offloader->fetch_cursor == tensor)
-        offloader->fetch_cursor = tensor_of(tensor->node.later);
+    if (offloader->out_cursor == tensor)
+        offloader->out_cursor = needed_before(tensor);
+    if (offloader->in_cursor == tensor)
+        offloader->in_cursor = needed_after(tensor);
     if (offloader->wanted == tensor)
         offloader->wanted = NULL;
     use_order_remove(&offloader->use_order, &tensor->node);

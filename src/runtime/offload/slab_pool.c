@@ -1,15 +1,10 @@
 #include "runtime/offload/slab_pool.h"
 
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "runtime/store/codec.h"
 
 #include <stdlib.h>
-
-/* A slab is a small part of the pool, so that little is pinned beyond need. */
-enum { SLAB_FRACTION = 32 };
-
-#define MIN_SLAB_BYTES (2 * MIB)
-#define MAX_SLAB_BYTES (128 * MIB)
 
 struct pool_slab {
     struct slab memory;
@@ -21,7 +16,7 @@ struct pool_slab {
 struct retired {
     struct buffer buffer;
     event_t last_use;
-    struct retired *next;
+    STAILQ_ENTRY(retired) link;
 };
 
 static uint64_t bytes_of(struct buffer buffer)
@@ -39,8 +34,8 @@ static void put_back(struct slab_pool *pool, struct buffer buffer)
 
 static void reuse_oldest(struct slab_pool *pool)
 {
-    struct retired *retired = pool->oldest_retired;
-    pool->oldest_retired = retired->next;
+    struct retired *retired = STAILQ_FIRST(&pool->retired);
+    STAILQ_REMOVE_HEAD(&pool->retired, link);
     pool->retired_bytes -= bytes_of(retired->buffer);
     pool->backend->ops->destroy_event(pool->backend, retired->last_use);
     put_back(pool, retired->buffer);
@@ -49,15 +44,15 @@ static void reuse_oldest(struct slab_pool *pool)
 
 static void reuse_what_is_idle(struct slab_pool *pool)
 {
-    while (pool->oldest_retired &&
-           pool->backend->ops->event_done(pool->backend, pool->oldest_retired->last_use))
+    while (STAILQ_FIRST(&pool->retired) &&
+           pool->backend->ops->event_done(pool->backend, STAILQ_FIRST(&pool->retired)->last_use))
         reuse_oldest(pool);
 }
 
 bool slab_pool_wait(struct slab_pool *pool)
 {
-    if (!pool->oldest_retired ||
-        !pool->backend->ops->wait(pool->backend, pool->oldest_retired->last_use))
+    if (!STAILQ_FIRST(&pool->retired) ||
+        !pool->backend->ops->wait(pool->backend, STAILQ_FIRST(&pool->retired)->last_use))
         return false;
     reuse_oldest(pool);
     return true;
@@ -71,9 +66,8 @@ void slab_pool_retire(struct slab_pool *pool, struct buffer buffer, event_t last
     }
     struct retired *retired = malloc(sizeof *retired);
     CHECK(retired);
-    *retired = (struct retired){buffer, last_use, NULL};
-    *(pool->oldest_retired ? &pool->newest_retired->next : &pool->oldest_retired) = retired;
-    pool->newest_retired = retired;
+    *retired = (struct retired){.buffer = buffer, .last_use = last_use};
+    STAILQ_INSERT_TAIL(&pool->retired, retired, link);
     pool->retired_bytes += bytes_of(buffer);
 }
 
@@ -102,7 +96,7 @@ static enum staging_result add_slab(struct slab_pool *pool, uint64_t bytes)
 
 static void grow(struct slab_pool *pool, uint64_t wanted)
 {
-    uint64_t bytes = max_u64(wanted, min_u64(pool->bytes / SLAB_FRACTION, MAX_SLAB_BYTES));
+    uint64_t bytes = max_u64(wanted, min_u64(pool->bytes / SLAB_DIVISOR, MAX_SLAB_BYTES));
     bytes = round_up(bytes, MIN_SLAB_BYTES);
     do {
         bool allowed = pool->bytes + bytes <= pool->backend->max_staging;

@@ -9,6 +9,8 @@
 #include "base/extent_map.h"
 #include "runtime/offload/copy_backend.h"
 
+#include <sys/queue.h>
+
 struct buffer {
     char *start; /* NULL for none */
     struct pool_slab *slab;
@@ -18,7 +20,7 @@ struct buffer {
 struct slab_pool {
     struct copy_backend *backend;
     struct pool_slab *slabs;
-    struct retired *oldest_retired, *newest_retired;
+    STAILQ_HEAD(, retired) retired; /* given back while a copy was using them; oldest first */
     uint64_t bytes, free_bytes, retired_bytes;
     uint64_t peak_in_use;
     enum staging_result stopped_by; /* why it cannot grow, or STAGING_MADE */

@@ -2,14 +2,14 @@
 
 #include "base/sys.h"
 #include "job/job.h"
-#include "runtime/pager/pager.h"
+#include "job/tuning.h"
 #include "runtime/store/store.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PART_PIECES = 128, READY_FRACTION = 4 };
+enum { MAX_PART_PIECES = 128 };
 
 #define RETURN_PATH_BYTES (512 * KIB)
 
@@ -17,7 +17,7 @@ enum { MAX_PART_PIECES = 128, READY_FRACTION = 4 };
 struct part {
     struct part *next_in_copy;
     struct part_list *list;
-    struct part *previous, *next;
+    TAILQ_ENTRY(part) link;
     uint64_t offset, bytes;
     uint32_t pieces;
     bool busy;
@@ -29,10 +29,8 @@ struct part {
 
 static void unlist(struct part *part)
 {
-    if (!part->list)
-        return;
-    *(part->previous ? &part->previous->next : &part->list->first) = part->next;
-    *(part->next ? &part->next->previous : &part->list->last) = part->previous;
+    if (part->list)
+        TAILQ_REMOVE(part->list, part, link);
     part->list = NULL;
 }
 
@@ -40,10 +38,7 @@ static void append(struct part_list *list, struct part *part)
 {
     unlist(part);
     part->list = list;
-    part->previous = list->last;
-    part->next = NULL;
-    *(list->last ? &list->last->next : &list->first) = part;
-    list->last = part;
+    TAILQ_INSERT_TAIL(list, part, link);
 }
 
 static uint64_t padded_bytes(const struct part *part)
@@ -53,18 +48,19 @@ static uint64_t padded_bytes(const struct part *part)
 
 static void begin_move(struct staging *staging, struct part *part)
 {
+    DEBUG_CHECK(lock_held(&staging->lock) && !part->busy);
     unlist(part);
     part->busy = true;
     staging->busy_parts++;
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
 }
 
 static void end_move(struct staging *staging, struct part *part)
 {
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     part->busy = false;
     staging->busy_parts--;
-    pthread_cond_broadcast(&staging->moved);
+    condvar_wake_all(&staging->moved);
 }
 
 static void release_stored(struct part *part)
@@ -93,19 +89,20 @@ static int write_to_store(struct part *part, void *scratch)
 
 static bool keep_in_pageable_ram(struct part *part)
 {
-    if (!pager_make_room(padded_bytes(part), job->settings.ram / RAM_SLACK_FRACTION))
+    struct reservation reservation;
+    if (!pager_reserve(&reservation, padded_bytes(part), job->settings.ram / RAM_SLACK_DIVISOR))
         return false;
     part->pageable = sys_table(padded_bytes(part));
     if (part->pageable)
         memcpy(part->pageable, part->buffer.start, padded_bytes(part));
-    budget_add_outside_rss(-(int64_t)padded_bytes(part)); /* RSS shows it now */
+    pager_unreserve(&reservation); /* RSS shows it now */
     return part->pageable != NULL;
 }
 
 /* Moves the oldest staged part on, for a worker. Releases the lock meanwhile. */
 static int drain(struct staging *staging, void *scratch)
 {
-    struct part *part = staging->staged.first;
+    struct part *part = TAILQ_FIRST(&staging->staged);
     bool ram_is_left = staging->pool.stopped_by == STAGING_NO_PINNING;
     staging->draining_bytes += padded_bytes(part);
     begin_move(staging, part);
@@ -143,7 +140,7 @@ static int load(const struct part *part, uint32_t first, struct buffer buffer)
 
 static bool stage_wanted(struct staging *staging)
 {
-    struct part *part = staging->wanted.first;
+    struct part *part = TAILQ_FIRST(&staging->wanted);
     struct buffer buffer = slab_pool_take(&staging->pool, part->pieces, RETURN_PATH_BYTES);
     int error = -ENOMEM;
     if (buffer.pieces == part->pieces) {
@@ -164,15 +161,15 @@ static bool should_drain(const struct staging *staging)
 {
     const struct slab_pool *pool = &staging->pool;
     uint64_t ready = pool->free_bytes + pool->retired_bytes + staging->draining_bytes;
-    return staging->filling && staging->staged.first && pool->stopped_by != STAGING_MADE &&
-           ready < pool->bytes / READY_FRACTION + RETURN_PATH_BYTES;
+    return staging->filling && TAILQ_FIRST(&staging->staged) && pool->stopped_by != STAGING_MADE &&
+           ready < pool->bytes / STAGING_READY_DIVISOR + RETURN_PATH_BYTES;
 }
 
 static bool work(struct workers *workers, void *scratch)
 {
     struct staging *staging = (struct staging *)workers;
     bool worked = false;
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     if (should_drain(staging)) {
         workers_wake(workers);
         int error = drain(staging, scratch);
@@ -181,22 +178,24 @@ static bool work(struct workers *workers, void *scratch)
             staging->filling = false;
         }
         worked = true;
-    } else if (!staging->filling && staging->wanted.first) {
+    } else if (!staging->filling && TAILQ_FIRST(&staging->wanted)) {
         worked = stage_wanted(staging);
         if (worked)
             workers_wake(workers);
     }
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
     return worked;
 }
 
 void staging_init(struct staging *staging, struct copy_backend *backend)
 {
     *staging = (struct staging){.workers.work = work,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .moved = PTHREAD_COND_INITIALIZER,
+                                .lock.rank = RANK_STAGING,
                                 .backend = backend,
                                 .pool.backend = backend};
+    TAILQ_INIT(&staging->staged);
+    TAILQ_INIT(&staging->wanted);
+    STAILQ_INIT(&staging->pool.retired);
 }
 
 static int wake_workers(struct staging *staging)
@@ -216,7 +215,7 @@ static int take_for_new_part(struct staging *staging, uint64_t bytes, struct buf
     for (;;) {
         /* A small pool is a ring: its parts must be small enough to take turns. */
         uint64_t most =
-            pool->stopped_by == STAGING_MADE ? UINT64_MAX : pool->bytes / READY_FRACTION;
+            pool->stopped_by == STAGING_MADE ? UINT64_MAX : pool->bytes / STAGING_READY_DIVISOR;
         uint64_t pieces = round_up(min_u64(bytes, most), PIECE_BYTES) / PIECE_BYTES;
         *buffer =
             slab_pool_take(pool, (uint32_t)min_u64(pieces, MAX_PART_PIECES), RETURN_PATH_BYTES);
@@ -227,14 +226,14 @@ static int take_for_new_part(struct staging *staging, uint64_t bytes, struct buf
             continue;
         if (error || (!staging->busy_parts && !should_drain(staging)))
             return error ? error : staging->drain_error ? staging->drain_error : -ENOMEM;
-        pthread_cond_wait(&staging->moved, &staging->lock);
+        condvar_wait_unlocked(&staging->moved, &staging->lock, WAIT_FOREVER);
     }
 }
 
 static void discard(struct staging *staging, struct part *part)
 {
     while (part->busy)
-        pthread_cond_wait(&staging->moved, &staging->lock);
+        condvar_wait_unlocked(&staging->moved, &staging->lock, WAIT_FOREVER);
     unlist(part);
     if (part->buffer.start)
         slab_pool_retire(&staging->pool, part->buffer, part->last_use);
@@ -245,15 +244,15 @@ static void discard(struct staging *staging, struct part *part)
 
 void staging_discard(struct staging *staging, struct copy *copy)
 {
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     while (copy->parts) {
         struct part *part = copy->parts;
         copy->parts = part->next_in_copy;
         discard(staging, part);
     }
-    if (staging->wanted.first)
+    if (TAILQ_FIRST(&staging->wanted))
         wake_workers(staging);
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
 }
 
 /* Copies between a buffer and the device, and marks when the buffer is done with. */
@@ -270,7 +269,7 @@ static int transfer(struct copy_backend *backend, uint64_t to, uint64_t from, ui
 int staging_put(struct staging *staging, struct copy *copy, uint64_t address, uint64_t bytes)
 {
     int error = 0;
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     staging->filling = true;
     staging->drain_error = 0;
     struct part **link = &copy->parts;
@@ -288,7 +287,7 @@ int staging_put(struct staging *staging, struct copy *copy, uint64_t address, ui
                          part->bytes, staging->backend->outward, &part->last_use);
         append(&staging->staged, part);
     }
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
     if (error)
         staging_discard(staging, copy);
     return error;
@@ -325,11 +324,11 @@ static int stream_back(struct staging *staging, struct part *part, uint64_t addr
 int staging_get(struct staging *staging, struct copy *copy, uint64_t address)
 {
     int error = 0;
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     staging->filling = false;
     for (struct part *part = copy->parts; part && !error; part = part->next_in_copy) {
         while (part->busy)
-            pthread_cond_wait(&staging->moved, &staging->lock);
+            condvar_wait_unlocked(&staging->moved, &staging->lock, WAIT_FOREVER);
         if (part->buffer.start)
             error =
                 transfer(staging->backend, address + part->offset, (uintptr_t)part->buffer.start,
@@ -337,33 +336,33 @@ int staging_get(struct staging *staging, struct copy *copy, uint64_t address)
         else
             error = stream_back(staging, part, address + part->offset);
     }
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
     return error;
 }
 
 void staging_expect(struct staging *staging, struct copy *copy)
 {
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     staging->filling = false;
     for (struct part *part = copy->parts; part; part = part->next_in_copy)
         if (!part->busy && !part->list)
             append(&staging->wanted, part);
-    if (staging->wanted.first)
+    if (TAILQ_FIRST(&staging->wanted))
         wake_workers(staging);
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
 }
 
 void staging_trim(struct staging *staging)
 {
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     slab_pool_trim(&staging->pool);
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
 }
 
 uint64_t staging_bytes(struct staging *staging)
 {
-    pthread_mutex_lock(&staging->lock);
+    lock_acquire(&staging->lock);
     uint64_t bytes = staging->pool.bytes;
-    pthread_mutex_unlock(&staging->lock);
+    lock_release(&staging->lock);
     return bytes;
 }

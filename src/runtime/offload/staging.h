@@ -15,11 +15,7 @@
 #include "runtime/offload/slab_pool.h"
 #include "runtime/store/workers.h"
 
-#include <pthread.h>
-
-struct part_list {
-    struct part *first, *last;
-};
+TAILQ_HEAD(part_list, part);
 
 struct copy {
     struct part *parts;
@@ -29,8 +25,8 @@ struct staging {
     struct workers workers; /* first, so that their task finds the rest */
     bool has_workers;
     int workers_error, drain_error;
-    pthread_mutex_t lock;
-    pthread_cond_t moved;
+    struct lock lock;
+    struct condvar moved;
     struct copy_backend *backend;
     struct slab_pool pool;
     struct part_list staged; /* oldest first */

@@ -23,7 +23,7 @@ static uint64_t median(uint64_t *times, size_t count)
 
 static bool has_spilled(void)
 {
-    const struct notice *notices = job->record.notices;
+    const struct notice *notices = job->notices.each;
     return notices[NOTICE_SPILLING].posted || notices[NOTICE_OVERFLOW].posted ||
            notices[NOTICE_OFFLOADING].posted;
 }

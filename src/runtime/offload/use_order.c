@@ -10,20 +10,13 @@ enum { EVENTS = 1 << 16, MAX_PREDICTIONS = 1024, PREDICTIONS_PER_CHANGE = 128 };
 void use_order_init(struct use_order *use_order)
 {
     *use_order = (struct use_order){.forecast = forecast_create(EVENTS, STRIPE_BYTES)};
+    TAILQ_INIT(&use_order->nodes);
 }
 
-static void unlink_node(struct use_order *use_order, struct use_node *node)
+static void move_to_front(struct use_order *use_order, struct use_node *node)
 {
-    *(node->later ? &node->later->sooner : &use_order->last) = node->sooner;
-    *(node->sooner ? &node->sooner->later : &use_order->first) = node->later;
-}
-
-static void put_first(struct use_order *use_order, struct use_node *node)
-{
-    node->later = use_order->first;
-    node->sooner = NULL;
-    *(use_order->first ? &use_order->first->sooner : &use_order->last) = node;
-    use_order->first = node;
+    TAILQ_REMOVE(&use_order->nodes, node, link);
+    TAILQ_INSERT_HEAD(&use_order->nodes, node, link);
 }
 
 /* Saves have no call site. Their sizes change with the input, but rarely their ratios. */
@@ -37,7 +30,7 @@ static uint32_t site_of(struct use_order *use_order, uint64_t bytes)
 void use_order_add(struct use_order *use_order, struct use_node *node, uint64_t bytes,
                    bool begins_step)
 {
-    put_first(use_order, node);
+    TAILQ_INSERT_HEAD(&use_order->nodes, node, link);
     use_order->changes += 1;
     if (use_order->forecast && begins_step)
         forecast_end_step(use_order->forecast);
@@ -56,25 +49,24 @@ void use_order_note_use(struct use_order *use_order, struct use_node *node)
 void use_order_remove(struct use_order *use_order, struct use_node *node)
 {
     forecast_free(use_order->forecast, node->forecast_id);
-    unlink_node(use_order, node);
+    TAILQ_REMOVE(&use_order->nodes, node, link);
 }
 
 void use_order_sort(struct use_order *use_order, struct use_node *wanted)
 {
-    if (!use_order->forecast || use_order->changes <= use_order->calm_needed)
+    if (!use_order->forecast || use_order->changes <= use_order->sort_interval)
         return;
     use_order->changes = 0;
     struct prediction predictions[MAX_PREDICTIONS];
     size_t count = forecast_predict(use_order->forecast, predictions, MAX_PREDICTIONS);
-    use_order->calm_needed = count / PREDICTIONS_PER_CHANGE;
+    use_order->sort_interval = count / PREDICTIONS_PER_CHANGE;
     uint64_t unsaved[2] = {0}; /* wanted after all that is saved already, and before some of it */
     bool passed_saved = false;
     for (const struct prediction *next = predictions + count; next-- > predictions;) {
         if (next->is_free)
             continue;
         if (next->owner) {
-            unlink_node(use_order, next->owner);
-            put_first(use_order, next->owner);
+            move_to_front(use_order, next->owner);
             passed_saved = true;
         } else if (!next->in_next_step) {
             unsaved[passed_saved] += next->bytes;
@@ -82,7 +74,6 @@ void use_order_sort(struct use_order *use_order, struct use_node *wanted)
     }
     use_order->better_to_come = passed_saved && unsaved[0] > unsaved[1];
     if (wanted && count) {
-        unlink_node(use_order, wanted);
-        put_first(use_order, wanted);
+        move_to_front(use_order, wanted);
     }
 }

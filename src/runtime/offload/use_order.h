@@ -7,17 +7,20 @@
 
 #include "runtime/predict/forecast.h"
 
+#include <sys/queue.h>
+
 struct use_node {
-    struct use_node *later, *sooner;
+    TAILQ_ENTRY(use_node) link;
     forecast_block forecast_id;
 };
 
 struct use_order {
-    struct use_node *last, *first;
-    struct forecast *forecast; /* NULL if there was no memory for it */
+    TAILQ_HEAD(use_nodes, use_node) nodes; /* the one that is needed soonest comes first */
+    struct forecast *forecast;             /* NULL if there was no memory for it */
     uint64_t previous_bytes;
-    bool better_to_come; /* most of what is yet to be saved will be wanted after all of these */
-    size_t changes, calm_needed; /* since it was sorted, and how many are worth another sorting */
+    bool better_to_come;  /* most of what is yet to be saved will be wanted after all of these */
+    size_t changes;       /* since it was sorted */
+    size_t sort_interval; /* in changes; a long list is sorted less often */
 };
 
 void use_order_init(struct use_order *use_order);

@@ -1,7 +1,7 @@
-/* The pager's side of malloc, free and realloc. */
-#include "runtime/pager/fork.h"
+/* The pager's side of malloc, free and realloc, and the adapter's hint about steps. */
 #include "runtime/pager/heap.h"
 #include "runtime/pager/startup.h"
+#include "runtime/pager/trace.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ enum pager_answer pager_allocate(size_t bytes, size_t alignment, bool zeroed, co
     struct request request = {
         .bytes = bytes, .alignment = alignment, .site = site_of(caller), .zeroed = zeroed};
     char *start = NULL;
-    fork_check_seen();
+    pager_check_not_raw_fork();
     uint64_t mask = pager_enter();
     enum pager_answer answer = heap_allocate(&request, &start);
     pager_leave(mask);
@@ -35,7 +35,7 @@ enum pager_answer pager_allocate(size_t bytes, size_t alignment, bool zeroed, co
 
 void pager_free(void *block)
 {
-    fork_check_seen();
+    pager_check_not_raw_fork();
     uint64_t mask = pager_enter();
     heap_free(block);
     pager_leave(mask);
@@ -44,7 +44,7 @@ void pager_free(void *block)
 size_t pager_usable_size(const void *block)
 {
     uint64_t mask = pager_enter();
-    size_t bytes = block_starting_at(block).bytes;
+    size_t bytes = block_starting_at(table, block).bytes;
     pager_leave(mask);
     return bytes;
 }
@@ -55,4 +55,12 @@ bool pager_resize(void *block, size_t bytes)
     bool resized = heap_resize(block, bytes);
     pager_leave(mask);
     return resized;
+}
+
+void pager_end_step(void)
+{
+    uint64_t mask = pager_enter();
+    sampler_note_step_end(policy);
+    trace_note(TRACE_STEP_END, (struct span){0}, 0);
+    pager_leave(mask);
 }

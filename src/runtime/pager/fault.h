@@ -1,4 +1,4 @@
-/* Making memory accessible: for a fault, and ahead of a system call. */
+/* Serves the job's faults: gives the unit a frame with its contents, and maps that. */
 #pragma once
 
 #include "runtime/pager/state.h"
@@ -6,8 +6,5 @@
 /* The back ends' entry point; see struct fault_client. */
 bool fault_serve(char *address, bool is_write, unsigned *version);
 
-/* Makes a chunk ordinary memory again, as far as it can be. Needs the lock, and may release it. */
-void fault_restore_chunk(struct chunk *chunk);
-
-/* Makes all of a chunk accessible and writable. Needs the lock, and may release it. */
-void fault_in_chunk(struct chunk *chunk);
+/* Does what faults on all of the range would. Needs the lock, and may release it. */
+void fault_in_range(struct span range, bool for_writing);

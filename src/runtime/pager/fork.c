@@ -2,43 +2,19 @@
  * A child gets the parked frames by copy-on-write and the spilled data by a loan of the spill
  * file, so it sees every block as it was at the fork, whatever the parent does next.
  */
-#include "runtime/pager/fork.h"
-
 #include "runtime/pager/backend/segv.h"
 #include "runtime/pager/monitor.h"
-#include "runtime/pager/policy/access_sampler.h"
-#include "runtime/pager/policy/thrash.h"
 #include "runtime/pager/process_maps.h"
 #include "runtime/pager/reclaim.h"
 #include "runtime/pager/resident_limit.h"
 #include "runtime/pager/stall.h"
-
-#include <sys/mman.h>
-
-/* Zero in a child until our handler has run there. */
-static volatile bool *handled;
+#include "runtime/pager/trace.h"
 
 static uint64_t forkers_mask;
 
-bool fork_watch(void)
-{
-    handled = sys_table(PAGE_BYTES);
-    if (!handled)
-        return false;
-    SYS(SYS_madvise, handled, PAGE_BYTES, MADV_WIPEONFORK);
-    *handled = true;
-    return true;
-}
-
-void fork_check_seen(void)
-{
-    if (!*handled)
-        stop_job(STOP_RAW_FORK, 0);
-}
-
 static void mark_shared(enum unit_state state)
 {
-    EACH_IN_STATE (unit, state) {
+    EACH_IN_STATE (table, unit, state) {
         unit->not_huge = true;
         /* Such a back end's write protection does not survive the sharing. */
         if (state == UNIT_ACTIVE && !pager.backend->sees_every_write)
@@ -49,11 +25,11 @@ static void mark_shared(enum unit_state state)
 static void prepare_memory(void)
 {
     /* Shared frames double as soon as either side writes, and there is no room for that. */
-    if (resident_limit_is_spilling())
+    if (policy_is_spilling(policy))
         reclaim_everything();
     reclaim_account_demand_zero();
     pager.forking = true;
-    while (bytes_in(UNIT_LOADING) || bytes_in(UNIT_WRITEBACK))
+    while (bytes_in(table, UNIT_LOADING) || bytes_in(table, UNIT_WRITEBACK))
         condvar_wait_unlocked(&pager.changed, &pager.lock, WAIT_FOREVER);
 
     reclaim_free_frames(UINT64_MAX);
@@ -68,7 +44,7 @@ void pager_before_fork(void)
 {
     uint64_t mask = sys_block_signals();
     lock_acquire(&pager.start_lock);
-    lock_acquire(&pager.lock);
+    pager_lock();
     forkers_mask = mask;
     if (pager.backend)
         prepare_memory();
@@ -82,7 +58,7 @@ static void resume(void)
 {
     uint64_t mask = forkers_mask;
     pager.forking = false;
-    lock_release(&pager.lock);
+    pager_unlock();
     lock_release(&pager.start_lock);
     condvar_wake_all(&pager.changed);
     workers_wake(&pager.workers);
@@ -111,19 +87,19 @@ void pager_after_fork_in_child(void)
     resident_limit_after_fork_in_child();
     reclaim_after_fork_in_child();
     if (pager.backend) {
-        *handled = true;
+        *pager.fork_handled = true;
         pager.changed.sleepers = 0;
         /* The threads that held these have not come along. */
-        for (uint32_t i = 0; i < pager.chunk_count && pager.holds; i++) {
-            pager.holds -= pager.chunks[i].holds;
-            if (pager.chunks[i].holds)
-                pager.chunks[i].holds = 0;
+        for (uint32_t i = 0; i < table->chunk_count && pager.holds; i++) {
+            pager.holds -= table->chunks[i].holds;
+            if (table->chunks[i].holds)
+                table->chunks[i].holds = 0;
         }
         frames_after_fork_in_child();
         process_maps_after_fork_in_child();
-        access_sampler_after_fork_in_child();
+        trace_after_fork_in_child();
         stall_after_fork_in_child();
-        thrash_after_fork_in_child();
+        policy->thrash.thrashing_seconds = policy->thrash.disk_bound_seconds = 0;
     }
     if (pager.has_threads)
         monitor_start_threads();

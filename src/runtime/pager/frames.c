@@ -30,12 +30,12 @@ static void push(struct stack *stack, uint32_t slot)
 bool frames_init(uint64_t bytes)
 {
     for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++) {
-        struct frame_area *frame_area = &frame_areas[unit_size];
-        frame_area->capacity = (uint32_t)(bytes / unit_size_bytes(unit_size));
-        frame_area->base = sys_reserve(bytes, CHUNK_BYTES);
-        frame_area->vacant.slots = sys_table(frame_area->capacity * sizeof(uint32_t));
-        frame_area->pooled.slots = sys_table(frame_area->capacity * sizeof(uint32_t));
-        if (!frame_area->base || !frame_area->vacant.slots || !frame_area->pooled.slots)
+        struct frame_area *area = &frame_areas[unit_size];
+        area->capacity = (uint32_t)(bytes / unit_size_bytes(unit_size));
+        area->base = sys_reserve(bytes, CHUNK_BYTES);
+        area->vacant.slots = sys_table(area->capacity * sizeof(uint32_t));
+        area->pooled.slots = sys_table(area->capacity * sizeof(uint32_t));
+        if (!area->base || !area->vacant.slots || !area->pooled.slots)
             return false;
     }
     return true;
@@ -48,14 +48,14 @@ char *frame_address(struct frame frame)
 
 struct frame frame_slot(enum unit_size unit_size)
 {
-    struct frame_area *frame_area = &frame_areas[unit_size];
+    struct frame_area *area = &frame_areas[unit_size];
     struct frame frame = {.unit_size = (uint8_t)unit_size};
-    if (frame_area->vacant.count) {
-        frame.slot = frame_area->vacant.slots[--frame_area->vacant.count];
+    if (area->vacant.count) {
+        frame.slot = area->vacant.slots[--area->vacant.count];
         return frame;
     }
-    CHECK(frame_area->opened < frame_area->capacity);
-    frame.slot = frame_area->opened++;
+    CHECK(area->opened < area->capacity);
+    frame.slot = area->opened++;
     must_map(pager.backend->reset(frame_span(frame), area_of(unit_size)));
     return frame;
 }
@@ -71,7 +71,7 @@ struct frame frame_create(enum unit_size unit_size)
 {
     struct frame frame = frame_slot(unit_size);
     frame.fresh = true;
-    pager.framed += unit_size_bytes(unit_size);
+    table->framed += unit_size_bytes(unit_size);
     pager.unfilled += unit_size_bytes(unit_size);
     return frame;
 }
@@ -93,6 +93,7 @@ bool frame_from_pool(enum unit_size unit_size, struct frame *frame)
     struct stack *pooled = &frame_areas[unit_size].pooled;
     if (pooled->count == 0)
         return false;
+    table->pooled -= unit_size_bytes(unit_size);
     *frame =
         (struct frame){.slot = pooled->slots[--pooled->count], .unit_size = (uint8_t)unit_size};
     return true;
@@ -105,6 +106,7 @@ void frame_recycle(struct frame frame)
         frame_destroy(frame);
     } else {
         push(&frame_areas[frame.unit_size].pooled, frame.slot);
+        table->pooled += unit_size_bytes(frame.unit_size);
     }
 }
 
@@ -112,15 +114,7 @@ void frame_destroy(struct frame frame)
 {
     frame.not_huge = true;
     frame_vacated(frame);
-    pager.framed -= unit_size_bytes(frame.unit_size);
-}
-
-uint64_t frames_pooled(void)
-{
-    uint64_t bytes = 0;
-    for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++)
-        bytes += frame_areas[unit_size].pooled.count * unit_size_bytes(unit_size);
-    return bytes;
+    table->framed -= unit_size_bytes(frame.unit_size);
 }
 
 bool frames_shrink_pool(void)

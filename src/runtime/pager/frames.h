@@ -3,6 +3,19 @@
 
 #include "runtime/pager/state.h"
 
+/* An inactive frame, or a slot for one. */
+struct frame {
+    uint32_t slot;
+    uint8_t unit_size;
+    bool fresh;    /* has no memory yet */
+    bool not_huge; /* may have lost its huge page, so is not worth recycling */
+};
+
+static inline struct frame unit_frame(const struct unit *unit)
+{
+    return (struct frame){unit->slot, unit_chunk(table, unit)->unit_size, false, unit->not_huge};
+}
+
 /* Reserves room to park `bytes` of frames of each grain. */
 bool frames_init(uint64_t bytes);
 
@@ -22,8 +35,6 @@ void frame_filled(struct frame *frame);
 bool frame_from_pool(enum unit_size unit_size, struct frame *frame);
 void frame_recycle(struct frame frame);
 void frame_destroy(struct frame frame);
-
-uint64_t frames_pooled(void);
 
 /* Returns one pooled frame to the kernel; false if there is none. */
 bool frames_shrink_pool(void);

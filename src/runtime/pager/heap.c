@@ -5,16 +5,12 @@
 #include "runtime/pager/heap.h"
 
 #include "runtime/pager/monitor.h"
-#include "runtime/pager/policy/access_sampler.h"
-#include "runtime/pager/policy/lookahead.h"
 #include "runtime/pager/reclaim.h"
 #include "runtime/pager/resident_limit.h"
+#include "runtime/pager/trace.h"
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
-
-/* A process that holds less than this share of the budget is not worth any threads. */
-enum { THREADS_FRACTION = 64 };
 
 static struct heap {
     char *base;
@@ -24,17 +20,17 @@ static struct heap {
 
 bool heap_init(void)
 {
-    size_t half = half_range_bytes();
+    size_t half = half_range_bytes(table);
     /* The last chunk of each stays empty, so that a read past any block is still ours to serve. */
-    packed = (struct heap){.base = pager.base, .cell_bytes = PAGE_BYTES};
-    whole = (struct heap){.base = pager.base + half, .cell_bytes = CHUNK_BYTES};
+    packed = (struct heap){.base = table->base, .cell_bytes = PAGE_BYTES};
+    whole = (struct heap){.base = table->base + half, .cell_bytes = CHUNK_BYTES};
     return extent_map_init(&packed.map, (uint32_t)((half - CHUNK_BYTES) / PAGE_BYTES)) &&
            extent_map_init(&whole.map, (uint32_t)(half / CHUNK_BYTES - 1));
 }
 
 static struct heap *heap_of(const char *block)
 {
-    return block_is_packed(block) ? &packed : &whole;
+    return block_is_packed(table, block) ? &packed : &whole;
 }
 
 static uint32_t cell_of(const struct heap *heap, const char *address)
@@ -46,37 +42,36 @@ static void back_eagerly(struct chunk *chunk, const struct request *request)
 {
     struct frame frame;
     if (!request->zeroed && !pager.near_map_limit && reclaim_idle_frame(UNIT_SIZE_HUGE, &frame)) {
-        unit_map(chunk_units(chunk), frame, true);
+        unit_map(chunk_units(table, chunk), frame, true);
     } else if (pager.backend->open) {
         reclaim_free_frames(CHUNK_BYTES); /* an unusable frame makes way, so the total stays */
-        unit_open_demand_zero(chunk_units(chunk));
+        unit_open_demand_zero(chunk_units(table, chunk));
     }
 }
 
 /* Decides what becomes of a chunk's leftovers, now that its first block has arrived. */
 static void adopt_chunk(struct chunk *chunk, bool shared, const struct request *request)
 {
-    struct unit *unit = chunk_units(chunk);
+    struct unit *unit = chunk_units(table, chunk);
     if (chunk->needs_remap) {
-        must_map(pager.backend->reset(chunk_span(chunk), AREA_BLOCKS));
+        must_map(pager.backend->reset(chunk_span(table, chunk), AREA_BLOCKS));
         chunk->needs_remap = false;
     }
     if (unit->state != UNIT_FREE_MAPPED)
         return;
     if (shared || (request->eager && !request->zeroed))
-        unit_move(unit, UNIT_ACTIVE);
-    else
-        unit_pool_free_mapped(
-            unit); /* mapped, it would be spilled even if the job never touched it */
+        unit_move(table, unit, UNIT_ACTIVE);
+    else /* mapped, it would be spilled even if the job never touched it */
+        unit_pool_free_mapped(unit);
 }
 
 static void occupy(struct heap *heap, const char *block, struct span range, struct request *request)
 {
     extent_map_claim(&heap->map, cell_of(heap, range.start),
                      (uint32_t)(range.bytes / heap->cell_bytes));
-    pager.allocated += range.bytes;
-    EACH_CHUNK (chunk, range) {
-        struct span part = chunk_overlap(chunk, range);
+    table->allocated += range.bytes;
+    EACH_CHUNK (table, chunk, range) {
+        struct span part = chunk_overlap(table, chunk, range);
         bool was_empty = chunk->live_pages == 0;
         if (was_empty) {
             adopt_chunk(chunk, heap == &packed, request);
@@ -87,14 +82,17 @@ static void occupy(struct heap *heap, const char *block, struct span range, stru
         }
         if (request->zeroed && (!was_empty || chunk->present))
             request->unclean[request->unclean_count++] = part;
-        chunk->first = (uint32_t)(chunk_at(block) - pager.chunks);
+        chunk->first = (uint32_t)(chunk_at(table, block) - table->chunks);
         chunk->live_pages += (uint16_t)(part.bytes / PAGE_BYTES);
+        trace_chunk(chunk);
     }
     /* A second pass, or it would take spare frames from further on in this very range. */
-    EACH_CHUNK (chunk, range) {
+    EACH_CHUNK (table, chunk, range) {
         if (request->eager && !chunk->present && chunk->unit_size == UNIT_SIZE_HUGE &&
-            chunk->live_pages == chunk_overlap(chunk, range).bytes / PAGE_BYTES)
+            chunk->live_pages == chunk_overlap(table, chunk, range).bytes / PAGE_BYTES)
             back_eagerly(chunk, request);
+        if (request->eager) /* its first use will not be seen */
+            trace_note(TRACE_WRITE, chunk_span(table, chunk), 0);
     }
 }
 
@@ -105,7 +103,7 @@ static bool is_beyond_capacity(size_t bytes)
         return true;
     uint64_t capacity = job->settings.ram + job->settings.disk;
     if (job->settings.disk_given)
-        return bytes > sub_sat(resident_limit_capacity(), pager.allocated);
+        return bytes > sub_sat(resident_limit_capacity(), table->allocated);
     if (bytes <= capacity)
         return false;
     struct sysinfo machine = {0};
@@ -114,16 +112,15 @@ static bool is_beyond_capacity(size_t bytes)
 }
 
 /* Releases the lock if it has to start the threads. */
-static void plan(struct request *request)
+static void decide_if_eager(struct request *request)
 {
-    request->eager =
-        !resident_limit_is_spilling() && reclaim_fits(request->bytes + 2 * CHUNK_BYTES);
+    request->eager = !policy_is_spilling(policy) && reclaim_fits(request->bytes + 2 * CHUNK_BYTES);
     if (pager.has_threads ||
-        (request->eager && pager.allocated + request->bytes < job->settings.ram / THREADS_FRACTION))
+        (request->eager && table->allocated + request->bytes < job->settings.ram / THREADS_DIVISOR))
         return;
-    lock_release(&pager.lock);
+    pager_unlock();
     monitor_start_once();
-    lock_acquire(&pager.lock);
+    pager_lock();
     request->eager = request->eager && reclaim_fits(request->bytes);
 }
 
@@ -135,9 +132,9 @@ enum pager_answer heap_allocate(struct request *request, char **block)
         POST_NOTICE(NOTICE_REFUSED, request->bytes);
         return PAGER_REFUSED;
     }
-    plan(request);
+    decide_if_eager(request);
     uint64_t cells = round_up(request->bytes, heap->cell_bytes) / heap->cell_bytes;
-    if (pager.disabled || cells > heap->map.cells)
+    if (policy->is_disabled || cells > heap->map.cells)
         return PAGER_DECLINED;
     uint32_t first = extent_map_find(&heap->map, (uint32_t)cells);
     if (first == EXTENT_NONE)
@@ -145,9 +142,9 @@ enum pager_answer heap_allocate(struct request *request, char **block)
 
     struct span range = {heap->base + first * heap->cell_bytes, cells * heap->cell_bytes};
     occupy(heap, range.start, range, request);
-    block_record(range);
-    access_sampler_allocate(range, request->site);
-    if (lookahead_is_stale() || access_sampler_have_left_behind())
+    block_record(table, range);
+    trace_note(TRACE_ALLOCATE, range, request->site);
+    if (policy_note_allocation(policy, range, request->site))
         workers_wake(&pager.workers);
     if (heap == &whole)
         resident_limit_measure(); /* publishes the new block */
@@ -158,7 +155,7 @@ enum pager_answer heap_allocate(struct request *request, char **block)
 static bool is_busy(const struct chunk *chunk)
 {
     if (chunk->present)
-        EACH_UNIT (unit, chunk) {
+        EACH_UNIT (table, unit, chunk) {
             if (unit_is_busy(unit))
                 return true;
         }
@@ -168,12 +165,13 @@ static bool is_busy(const struct chunk *chunk)
 /* May release the lock, so the addresses are given up last. */
 static void vacate(struct heap *heap, struct span range)
 {
-    EACH_CHUNK (chunk, range) {
-        struct span part = chunk_overlap(chunk, range);
+    EACH_CHUNK (table, chunk, range) {
+        struct span part = chunk_overlap(table, chunk, range);
         uint16_t pages = (uint16_t)(part.bytes / PAGE_BYTES);
         while (chunk->live_pages == pages && is_busy(chunk))
             condvar_wait_unlocked(&pager.changed, &pager.lock, WAIT_FOREVER);
         chunk->live_pages -= pages;
+        trace_chunk(chunk);
         if (chunk->live_pages == 0)
             chunk_free(chunk);
         else if (chunk->unevictable) /* the job may have left it protected */
@@ -181,42 +179,50 @@ static void vacate(struct heap *heap, struct span range)
     }
     extent_map_release(&heap->map, cell_of(heap, range.start),
                        (uint32_t)(range.bytes / heap->cell_bytes));
-    pager.allocated -= range.bytes;
+    table->allocated -= range.bytes;
     condvar_wake_all(&pager.changed);
-    if (bytes_in(UNIT_PREFETCH_QUEUED))
+    if (bytes_in(table, UNIT_PREFETCH_QUEUED))
         workers_wake(&pager.workers);
+}
+
+/* To the forecast, a block that has changed its size is another block. */
+static void set_size(struct span block)
+{
+    sampler_note_free(policy, block.start);
+    block_record(table, block);
+    trace_note(TRACE_RESIZE, block, 0);
 }
 
 void heap_forget_block(char *start)
 {
-    access_sampler_free(start);
-    block_record((struct span){start, 0});
+    set_size((struct span){start, 0});
 }
 
 void heap_free(const void *block)
 {
-    struct span range = block_starting_at(block);
+    struct span range = block_starting_at(table, block);
     heap_forget_block(range.start);
     vacate(heap_of(block), range);
 }
 
 void heap_free_chunk(struct chunk *chunk)
 {
-    heap_forget_block(chunk_span(chunk).start);
-    vacate(&whole, chunk_span(chunk));
+    heap_forget_block(chunk_span(table, chunk).start);
+    vacate(&whole, chunk_span(table, chunk));
 }
 
 bool heap_chunk_is_free(const struct chunk *chunk)
 {
-    const char *start = chunk_span(chunk).start;
-    return !block_is_packed(start) && extent_map_is_free(&whole.map, cell_of(&whole, start), 1);
+    const char *start = chunk_span(table, chunk).start;
+    return !block_is_packed(table, start) &&
+           extent_map_is_free(&whole.map, cell_of(&whole, start), 1);
 }
 
 void heap_retire_free_chunk(struct chunk *chunk)
 {
-    extent_map_claim(&whole.map, cell_of(&whole, chunk_span(chunk).start), 1);
+    extent_map_claim(&whole.map, cell_of(&whole, chunk_span(table, chunk).start), 1);
     if (chunk->present)
-        unit_destroy_free_mapped(chunk_units(chunk));
+        unit_destroy_free_mapped(chunk_units(table, chunk));
 }
 
 static bool grow(struct heap *heap, char *end, size_t bytes, bool zeroed)
@@ -225,11 +231,13 @@ static bool grow(struct heap *heap, char *end, size_t bytes, bool zeroed)
     struct request request = {.bytes = bytes, .zeroed = zeroed};
     if (is_beyond_capacity(request.bytes))
         return false;
-    plan(&request);
-    if (pager.disabled || !extent_map_is_free(&heap->map, cell_of(heap, added.start),
-                                              (uint32_t)(added.bytes / heap->cell_bytes)))
+    decide_if_eager(&request);
+    if (policy->is_disabled || !extent_map_is_free(&heap->map, cell_of(heap, added.start),
+                                                   (uint32_t)(added.bytes / heap->cell_bytes)))
         return false;
-    occupy(heap, heap == &whole ? chunk_span(&pager.chunks[chunk_at(end - 1)->first]).start : end,
+    occupy(heap,
+           heap == &whole ? chunk_span(table, &table->chunks[chunk_at(table, end - 1)->first]).start
+                          : end,
            added, &request);
     return true;
 }
@@ -246,13 +254,11 @@ bool heap_resize(const void *block, size_t bytes)
         (heap == &packed && bytes >= MAX_PACKED_BYTES))
         return false;
     size_t rounded = round_up(bytes, heap->cell_bytes);
-    struct span old = block_starting_at(block);
+    struct span old = block_starting_at(table, block);
     bool resized =
         rounded <= old.bytes || grow(heap, old.start + old.bytes, bytes - old.bytes, false);
-    if (resized) {
-        access_sampler_free(block);
-        block_record((struct span){old.start, rounded});
-    }
+    if (resized)
+        set_size((struct span){old.start, rounded});
     if (rounded < old.bytes)
         vacate(heap, (struct span){old.start + rounded, old.bytes - rounded});
     return resized;

@@ -1,7 +1,7 @@
 /* Gives blocks their addresses and takes them back. Needs the pager's lock, and may release it. */
 #pragma once
 
-#include "runtime/pager/blocks.h"
+#include "runtime/pager/state.h"
 
 /* Divides the reserved range between the two heaps. */
 bool heap_init(void);

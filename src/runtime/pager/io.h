@@ -9,8 +9,5 @@
  */
 void io_load(struct unit *unit, struct frame *frame);
 
-/* Queues the stored units after `unit`, or before it, to be read ahead. Needs the lock. */
-void io_read_ahead(const struct unit *unit, bool forward);
-
 /* The workers' task. */
 bool io_work(struct workers *workers, void *scratch);

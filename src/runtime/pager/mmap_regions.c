@@ -4,60 +4,39 @@
  * pages the job has. Where the job does more than use and unmap them, they are ceded: they become
  * ordinary memory for good, and the kernel answers for them.
  */
-#include "runtime/pager/mmap_regions.h"
-
-#include "runtime/pager/fault.h"
-#include "runtime/pager/fork.h"
 #include "runtime/pager/heap.h"
+#include "runtime/pager/holds.h"
+#include "runtime/pager/trace.h"
 #include "runtime/pager/units.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
 /* Ceded addresses never come back, so they may use up only this fraction of the range. */
-enum { KERNEL_OWNED_FRACTION = 8 };
+enum { KERNEL_OWNED_DIVISOR = 8 };
 
 /* A protected page may be the guard under a stack. */
 #define STACK_REACH_BYTES (16 * MIB)
 
-static struct {
-    uint32_t count, first, end; /* all of them lie in [first, end) */
-} kernel_owned = {.first = UINT32_MAX};
-
 bool pager_is_kernel_owned(const void *address)
 {
-    return chunk_at(address)->kernel_owned;
-}
-
-int mmap_regions_each_own_span(int (*visit)(struct span span))
-{
-    int error = 0;
-    for (uint32_t from = 0, to = kernel_owned.first; from < pager.chunk_count && !error;
-         from = ++to) {
-        while (to < kernel_owned.end && !pager.chunks[to].kernel_owned)
-            to++;
-        if (to >= kernel_owned.end)
-            to = pager.chunk_count;
-        if (to > from)
-            error =
-                visit((struct span){pager.base + from * CHUNK_BYTES, (to - from) * CHUNK_BYTES});
-    }
-    return error;
+    return chunk_at(table, address)->kernel_owned;
 }
 
 static void label(struct span pages)
 {
-    EACH_CHUNK (chunk, pages) {
-        struct span part = chunk_overlap(chunk, pages);
+    EACH_CHUNK (table, chunk, pages) {
+        struct span part = chunk_overlap(table, chunk, pages);
         chunk->region_pages =
-            (uint16_t)((size_t)(part.start + part.bytes - chunk_span(chunk).start) / PAGE_BYTES);
+            (uint16_t)((size_t)(part.start + part.bytes - chunk_span(table, chunk).start) /
+                       PAGE_BYTES);
     }
 }
 
 enum pager_answer pager_map(size_t bytes, const void *caller, void **region)
 {
     uint64_t mask = pager_enter();
-    bool has_addresses = kernel_owned.count <= pager.chunk_count / KERNEL_OWNED_FRACTION;
+    bool has_addresses = pager.kernel_owned.count <= table->chunk_count / KERNEL_OWNED_DIVISOR;
     pager_leave(mask);
     enum pager_answer answer =
         has_addresses ? pager_allocate(bytes, CHUNK_BYTES, true, caller, region) : PAGER_DECLINED;
@@ -72,14 +51,14 @@ enum pager_answer pager_map(size_t bytes, const void *caller, void **region)
 /* May release the lock. The chunk belongs to a region, or to nothing. */
 static void release_to_kernel(struct chunk *chunk)
 {
-    struct span span = chunk_span(chunk);
+    struct span span = chunk_span(table, chunk);
     size_t kept = chunk->region_pages * PAGE_BYTES;
     if (!chunk->live_pages)
         heap_retire_free_chunk(chunk);
-    if (chunk_is_blank(chunk)) {
+    if (chunk_is_blank(table, chunk)) {
         must_map(sys_replace(span.start, span.bytes, PROT_READ | PROT_WRITE));
     } else {
-        fault_in_chunk(chunk);
+        holds_bring_in(chunk);
         if (chunk->kernel_owned) /* by another thread, meanwhile */
             return;
         if (pager.backend->disown)
@@ -89,19 +68,20 @@ static void release_to_kernel(struct chunk *chunk)
     chunk->kernel_owned = true;
     if (kept < span.bytes)
         sys_unmap(span.start + kept, span.bytes - kept);
-    pager.allocated -= chunk->live_pages * PAGE_BYTES;
+    table->allocated -= chunk->live_pages * PAGE_BYTES;
     chunk->live_pages = chunk->region_pages = 0;
+    trace_chunk(chunk);
     heap_forget_block(span.start);
 
-    uint32_t index = (uint32_t)(chunk - pager.chunks);
-    kernel_owned.count++;
-    kernel_owned.first = (uint32_t)min_u64(kernel_owned.first, index);
-    kernel_owned.end = (uint32_t)max_u64(kernel_owned.end, index + 1);
+    uint32_t index = (uint32_t)(chunk - table->chunks);
+    pager.kernel_owned.count++;
+    pager.kernel_owned.first = (uint32_t)min_u64(pager.kernel_owned.first, index);
+    pager.kernel_owned.end = (uint32_t)max_u64(pager.kernel_owned.end, index + 1);
 }
 
 static bool continues_region(const struct chunk *chunk)
 {
-    return chunk->region_pages && !chunk_units(chunk)->block_pages;
+    return chunk->region_pages && !chunk_units(table, chunk)->block_pages;
 }
 
 void pager_release_to_kernel(const void *address, size_t bytes, bool unused_too)
@@ -109,11 +89,11 @@ void pager_release_to_kernel(const void *address, size_t bytes, bool unused_too)
     struct span range;
     if (!pager_clip(address, bytes, &range))
         return;
-    fork_check_seen();
+    pager_check_not_raw_fork();
     uint64_t mask = pager_enter();
-    struct chunk *last = chunk_at(range.start + range.bytes - 1);
+    struct chunk *last = chunk_at(table, range.start + range.bytes - 1);
     bool may_be_guard = last->region_pages && range.bytes < CHUNK_BYTES;
-    EACH_CHUNK (chunk, range) {
+    EACH_CHUNK (table, chunk, range) {
         if (chunk->region_pages || (unused_too && heap_chunk_is_free(chunk)))
             release_to_kernel(chunk);
     }
@@ -127,7 +107,7 @@ void pager_release_to_kernel(const void *address, size_t bytes, bool unused_too)
 /* Returns whether the kernel has to do it. */
 static bool unmap_part(struct chunk *chunk, struct span part)
 {
-    size_t from = (size_t)(part.start - chunk_span(chunk).start) / PAGE_BYTES;
+    size_t from = (size_t)(part.start - chunk_span(table, chunk).start) / PAGE_BYTES;
     size_t to = from + part.bytes / PAGE_BYTES;
     if (from >= chunk->region_pages)
         return chunk->kernel_owned;
@@ -154,10 +134,10 @@ void pager_unmap(void *address, size_t bytes)
         sys_unmap(start, (size_t)(range.start - start));
     if (start + bytes > range.start + range.bytes)
         sys_unmap(range.start + range.bytes, (size_t)(start + bytes - range.start) - range.bytes);
-    fork_check_seen();
+    pager_check_not_raw_fork();
     uint64_t mask = pager_enter();
-    EACH_CHUNK (chunk, range) {
-        struct span part = chunk_overlap(chunk, range);
+    EACH_CHUNK (table, chunk, range) {
+        struct span part = chunk_overlap(table, chunk, range);
         if (unmap_part(chunk, part))
             sys_unmap(part.start, part.bytes);
     }
@@ -171,10 +151,10 @@ bool pager_is_region(const void *address, size_t bytes)
         return false;
     bool whole = true;
     uint64_t mask = pager_enter();
-    EACH_CHUNK (chunk, range) {
-        struct span part = chunk_overlap(chunk, range);
-        whole &=
-            part.start + part.bytes <= chunk_span(chunk).start + chunk->region_pages * PAGE_BYTES;
+    EACH_CHUNK (table, chunk, range) {
+        struct span part = chunk_overlap(table, chunk, range);
+        whole &= part.start + part.bytes <=
+                 chunk_span(table, chunk).start + chunk->region_pages * PAGE_BYTES;
     }
     pager_leave(mask);
     return whole;
@@ -183,11 +163,11 @@ bool pager_is_region(const void *address, size_t bytes)
 bool pager_extend(void *region, size_t bytes, size_t new_bytes)
 {
     char *end = (char *)region + bytes;
-    struct chunk *last = chunk_at(end - 1);
-    char *chunk_end = chunk_span(last).start + CHUNK_BYTES;
+    struct chunk *last = chunk_at(table, end - 1);
+    char *chunk_end = chunk_span(table, last).start + CHUNK_BYTES;
     size_t slack = min_u64((size_t)(chunk_end - end), new_bytes - bytes);
     uint64_t mask = pager_enter();
-    bool extended = end == chunk_span(last).start + last->region_pages * PAGE_BYTES &&
+    bool extended = end == chunk_span(table, last).start + last->region_pages * PAGE_BYTES &&
                     (bytes + slack == new_bytes ||
                      heap_add_zeroed_chunks(chunk_end, new_bytes - bytes - slack));
     if (extended)
@@ -202,10 +182,10 @@ void pager_copy_region(void *target, const void *region, size_t bytes)
 {
     static const char zeros[PAGE_BYTES];
     struct span source = {(char *)region, bytes};
-    EACH_CHUNK (chunk, source) {
-        struct span part = chunk_overlap(chunk, source);
+    EACH_CHUNK (table, chunk, source) {
+        struct span part = chunk_overlap(table, chunk, source);
         uint64_t mask = pager_enter();
-        bool untouched = chunk->region_pages && chunk_is_blank(chunk);
+        bool untouched = chunk->region_pages && chunk_is_blank(table, chunk);
         pager_leave(mask);
         for (char *page = part.start; !untouched && page < part.start + part.bytes;
              page += PAGE_BYTES)

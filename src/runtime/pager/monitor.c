@@ -1,25 +1,17 @@
 #include "runtime/pager/monitor.h"
 
-#include "runtime/pager/policy/thrash.h"
 #include "runtime/pager/process_maps.h"
 #include "runtime/pager/reclaim.h"
 #include "runtime/pager/resident_limit.h"
+#include "runtime/pager/stall.h"
 
-#define BUSY_TICK (4 * MILLISECOND)
-#define IDLE_TICK (100 * MILLISECOND)
-#define GROWTH_PER_MILLISECOND (8 * MIB)
-#define LULL (500 * MILLISECOND)
-#define LULL_ROOM_BYTES (128 * MIB)
 #define HOUSEKEEPING_INTERVAL SECOND
-
-/* Longer than a training step, so that frames stay for the next one. */
-#define IDLE_FRAMES_STAY (120 * SECOND)
 
 /* Frames that have been free for a whole period go back to the kernel. */
 static void return_idle_frames(uint64_t now)
 {
     static uint64_t period_began, min_idle;
-    min_idle = min_u64(min_idle, units_free_bytes());
+    min_idle = min_u64(min_idle, free_frame_bytes(table));
     if (now - period_began < IDLE_FRAMES_STAY)
         return;
     reclaim_free_frames(min_idle);
@@ -38,9 +30,20 @@ static void back_off_in_a_lull(uint64_t now)
     if (moves != pager.moves) {
         moves = pager.moves;
         moved_at = now;
-    } else if (now - moved_at > LULL) {
-        reclaim_free_frames(sub_sat(LULL_ROOM_BYTES, resident_limit_room()));
+    } else if (now - moved_at > LULL_AFTER) {
+        reclaim_free_frames(sub_sat(LULL_ROOM_BYTES, limit_room(policy)));
     }
+}
+
+static void check_for_thrashing(uint64_t now)
+{
+    struct thrash_verdict verdict = thrash_judge(&policy->thrash, table, stall_total(), now);
+    if (verdict.level == THRASH_STOP && !job->settings.keep_going)
+        stop_job(STOP_THRASHING, budget_ram_for(verdict.working_set));
+    if (verdict.level >= THRASH_WARN)
+        POST_NOTICE(NOTICE_THRASHING, budget_ram_for(verdict.working_set), verdict.waiting_percent);
+    else if (verdict.level == THRASH_DISK_BOUND)
+        POST_NOTICE(NOTICE_DISK_BOUND, budget_ram_for(table->allocated), verdict.waiting_percent);
 }
 
 static void *run_monitor(void *unused)
@@ -51,20 +54,20 @@ static void *run_monitor(void *unused)
     for (;;) {
         uint64_t now = sys_now();
         bool housekeeping = now - housekept_at > HOUSEKEEPING_INTERVAL;
-        lock_acquire(&pager.lock);
+        pager_lock();
         if (resident_limit_is_stale())
             resident_limit_measure();
         reclaim_shed(false);
-        thrash_watch();
+        check_for_thrashing(sys_now());
         return_idle_frames(now);
         back_off_in_a_lull(now);
         if (reclaim_store_is_full())
             spill_space_trim();
         if (housekeeping)
             units_check();
-        bool spilling = resident_limit_is_spilling();
-        uint64_t pause = resident_limit_room() / GROWTH_PER_MILLISECOND * MILLISECOND;
-        lock_release(&pager.lock);
+        bool spilling = policy_is_spilling(policy);
+        uint64_t pause = limit_room(policy) / MONITOR_GROWTH_PER_MILLISECOND * MILLISECOND;
+        pager_unlock();
 
         if (spilling && !trimmed_code)
             process_maps_drop_cold_code();
@@ -75,7 +78,7 @@ static void *run_monitor(void *unused)
             budget_reap_without_launcher();
             housekept_at = now;
         }
-        sys_sleep(clamp_u64(pause, BUSY_TICK, IDLE_TICK));
+        sys_sleep(clamp_u64(pause, MONITOR_BUSY_TICK, MONITOR_IDLE_TICK));
     }
     return NULL;
 }
@@ -95,9 +98,9 @@ void monitor_start_once(void)
     lock_acquire(&pager.start_lock);
     if (!pager.has_threads) {
         monitor_start_threads();
-        lock_acquire(&pager.lock);
+        pager_lock();
         pager.has_threads = true;
-        lock_release(&pager.lock);
+        pager_unlock();
     }
     lock_release(&pager.start_lock);
     sys_set_signal_mask(mask);

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "base/procfs.h"
 #include "job/notices.h"
 
 #include <stdatomic.h>
@@ -71,19 +70,6 @@ bool pager_is_kernel_owned(const void *owned_address);
 
 /* A hint for the forecast. */
 void pager_end_step(void);
-
-/* Memory that the pager does not manage may have grown: makes room for it. Cheap to call often. */
-void pager_check_budget(void);
-
-/*
- * Spills until `bytes` more can be pinned within --ram, and adds them to the process's unseen
- * memory. False, with nothing changed, if no amount of spilling would leave `slack` beside them.
- */
-bool pager_make_room(uint64_t bytes, uint64_t slack);
-
-/* This process's memory that cannot be spilled, measured now. */
-uint64_t pager_unpageable(void);
-struct residency pager_residency(void);
 
 /*
  * Keeps a range resident and accessible to the kernel until it is released. Both calls ignore

@@ -12,9 +12,7 @@
 #define MADV_PAGEOUT 21
 #endif
 
-enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3, DEVICE_LOOK_DUTY = 500 };
-
-#define DEVICE_LOOK_INTERVAL (250 * MILLISECOND)
+enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3 };
 
 #define MIN_LIBRARY_BYTES (4 * MIB)
 
@@ -23,9 +21,9 @@ static struct descriptor maps_file;
 static void each_mapping(void (*visit)(const char *line, void *context), void *context)
 {
     /* Under the lock, so that a fork finds the descriptor either registered or not yet open. */
-    lock_acquire(&pager.lock);
+    pager_lock();
     procfs_open(&maps_file, "/proc/self/maps");
-    lock_release(&pager.lock);
+    pager_unlock();
     procfs_each_line(&maps_file, visit, context);
 }
 
@@ -55,9 +53,9 @@ static void count_line(const char *line, void *count)
 void process_maps_watch_count(void)
 {
     static uint64_t recount_at = 500;
-    lock_acquire(&pager.lock);
+    pager_lock();
     uint64_t moves = pager.moves;
-    lock_release(&pager.lock);
+    pager_unlock();
     if (moves < recount_at)
         return;
 
@@ -68,13 +66,13 @@ void process_maps_watch_count(void)
     recount_at =
         moves + max_u64(sub_sat(ceiling, count), sub_sat(limit, count) / 8) / MAPPINGS_PER_MOVE;
 
-    lock_acquire(&pager.lock);
+    pager_lock();
     pager.near_map_limit = count > limit / 3;
     if (count > ceiling)
-        resident_limit_cap(max_u64(pager.framed - pager.framed / 8, 64 * MIB));
+        resident_limit_cap(max_u64(table->framed - table->framed / 8, 64 * MIB));
     else if (count < limit / 2)
         resident_limit_cap(UINT64_MAX);
-    lock_release(&pager.lock);
+    pager_unlock();
 }
 
 /* Unlike MADV_DONTNEED, this loses nothing even if the range has been remapped meanwhile. */
@@ -110,13 +108,13 @@ bool pager_is_device_mapping(const char *path)
 
 void process_maps_watch_devices(void)
 {
-    static uint64_t next_look_at;
+    static struct duty_cycle scans;
     uint64_t now = sys_now();
-    if (now < next_look_at)
+    if (!duty_is_due(&scans, DEVICE_SCAN_DUTY, now))
         return;
     bool found = false;
     each_mapping(find_device, &found);
-    next_look_at = now + max_u64(DEVICE_LOOK_INTERVAL, DEVICE_LOOK_DUTY * (sys_now() - now));
+    duty_note_run(&scans, DEVICE_SCAN_DUTY, sys_now() - now, sys_now());
     if (found)
         pager_disable(DISABLED_ASYNC_IO);
 }

@@ -1,7 +1,12 @@
-/* Keeps the pager within its allowance and finds frames for it. Needs the pager's lock. */
+/*
+ * Finds frames, and keeps the pager within its limit. This carries out what policy/eviction.h
+ * decides, waits for the workers where it must, and copes with a full disk. Needs the pager's lock.
+ */
 #pragma once
 
 #include "runtime/pager/units.h"
+
+extern const struct policy_hooks reclaim_hooks;
 
 /* Whether `bytes` more can be had without spilling. */
 bool reclaim_fits(uint64_t bytes);
@@ -12,8 +17,8 @@ void reclaim_account_demand_zero(void);
 /* A free frame that exists already; false if there is none. */
 bool reclaim_idle_frame(enum unit_size unit_size, struct frame *frame);
 
-/* A frame to read a unit ahead into, unless the job will want it sooner for something else. */
-bool reclaim_prefetch_frame(const struct unit *wanted, struct frame *frame);
+/* One that can be had without waiting for a write; false if there is none. */
+bool reclaim_ready_frame(enum unit_size unit_size, struct frame *frame);
 
 /*
  * A frame, whatever it takes. May release the lock to wait for the disk. `for_stored_data`: filling

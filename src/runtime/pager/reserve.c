@@ -1,4 +1,5 @@
-/* Making way for memory that the pager does not manage. */
+#include "runtime/pager/reserve.h"
+
 #include "runtime/pager/reclaim.h"
 #include "runtime/pager/resident_limit.h"
 
@@ -12,7 +13,7 @@ void pager_check_budget(void)
     pager_leave(mask);
 }
 
-bool pager_make_room(uint64_t bytes, uint64_t slack)
+bool pager_reserve(struct reservation *reservation, uint64_t bytes, uint64_t slack)
 {
     uint64_t mask = pager_enter();
     budget_add_outside_rss((int64_t)(bytes + slack));
@@ -21,7 +22,14 @@ bool pager_make_room(uint64_t bytes, uint64_t slack)
     resident_limit_measure();
     reclaim_shed(true);
     pager_leave(mask);
+    reservation->bytes = possible ? bytes : 0;
     return possible;
+}
+
+void pager_unreserve(struct reservation *reservation)
+{
+    budget_add_outside_rss(-(int64_t)reservation->bytes);
+    reservation->bytes = 0;
 }
 
 uint64_t pager_unpageable(void)

@@ -1,28 +1,31 @@
 #include "runtime/pager/resident_limit.h"
 
-#define SPILLING_LASTS (30 * SECOND)
-#define UNLIMITED (UINT64_MAX / 4)
-#define FASTEST_GROWTH_PER_MILLISECOND (16 * MIB)
+#include "runtime/pager/trace.h"
 
 static struct budget_share measured;
-static uint64_t limit = UINT64_MAX;
+static uint64_t cap = UINT64_MAX;
 static _Atomic uint64_t stale_at; /* read without the lock, as a hint */
-static uint64_t spilled_at;
+
+static void renew_limit(void)
+{
+    policy->limit = min_u64(measured.bytes, cap);
+    trace_note(TRACE_LIMIT, (struct span){0}, limit_bytes(policy));
+}
 
 struct budget_share resident_limit_measure(void)
 {
     struct holdings holdings = {
-        .pageable = pager.framed - pager.unfilled,
-        .committed = bytes_in(UNIT_DEMAND_ZERO) + pager.unfilled,
-        .allocated = pager.allocated,
+        .pageable = table->framed - pager.unfilled,
+        .committed = bytes_in(table, UNIT_DEMAND_ZERO) + pager.unfilled,
+        .allocated = table->allocated,
     };
-    measured = budget_measure(pager.disabled ? (struct holdings){0} : holdings);
-    uint64_t milliseconds =
-        clamp_u64(resident_limit_room() / FASTEST_GROWTH_PER_MILLISECOND, 1, 100);
+    measured = budget_measure(policy->is_disabled ? (struct holdings){0} : holdings);
+    renew_limit();
+    uint64_t milliseconds = clamp_u64(limit_room(policy) / FASTEST_GROWTH_PER_MILLISECOND, 1, 100);
     stale_at = sys_now() + milliseconds * MILLISECOND;
 
     /* Mid-sized blocks are quicker in the ordinary allocator, until they crowd the budget. */
-    if (!pager.disabled && measured.unpageable > job->settings.ram / 8)
+    if (!policy->is_disabled && measured.unpageable > job->settings.ram / UNPAGED_DIVISOR)
         pager_threshold = PIECE_BYTES;
     return measured;
 }
@@ -32,47 +35,22 @@ bool resident_limit_is_stale(void)
     return sys_now() >= stale_at;
 }
 
-uint64_t resident_limit_bytes(void)
-{
-    return pager.disabled ? UNLIMITED : min_u64(measured.bytes, limit);
-}
-
-uint64_t resident_limit_used(void)
-{
-    return pager.framed + bytes_in(UNIT_DEMAND_ZERO);
-}
-
-uint64_t resident_limit_room(void)
-{
-    return sub_sat(resident_limit_bytes(), resident_limit_used());
-}
-
-bool resident_limit_is_exceeded(void)
-{
-    return resident_limit_used() > resident_limit_bytes();
-}
-
 uint64_t resident_limit_capacity(void)
 {
     return sub_sat(budget_ram_target() + job->settings.disk,
                    measured.unpageable + EXCHANGE_ROOM_BYTES);
 }
 
-void resident_limit_note_spilling(bool starving)
+void resident_limit_note_pressure(void)
 {
-    spilled_at = sys_now();
-    if (!measured.yielding || !resident_limit_is_exceeded() || starving)
+    if (!measured.yielding || !limit_is_exceeded(policy) || policy->starving)
         budget_note_pressure();
-}
-
-bool resident_limit_is_spilling(void)
-{
-    return !pager.disabled && spilled_at && sys_now() - spilled_at < SPILLING_LASTS;
 }
 
 void resident_limit_cap(uint64_t bytes)
 {
-    limit = bytes;
+    cap = bytes;
+    renew_limit();
 }
 
 void resident_limit_after_fork_in_child(void)

@@ -1,7 +1,6 @@
 #include "runtime/pager/stall.h"
 
 #include "runtime/pager/state.h"
-#include "runtime/pager/trace.h"
 
 static unsigned waiting;
 static uint64_t counted_until, total;
@@ -11,7 +10,6 @@ uint64_t stall_total(void)
     uint64_t now = sys_now();
     if (waiting) {
         total += now - counted_until;
-        trace_note(TRACE_WAIT, 0, now - counted_until, 0);
         stats_add(TOTAL_WAITED, now - counted_until);
     }
     counted_until = now;

@@ -1,10 +1,8 @@
 #include "runtime/pager/startup.h"
 
 #include "runtime/pager/fault.h"
-#include "runtime/pager/fork.h"
 #include "runtime/pager/heap.h"
 #include "runtime/pager/io.h"
-#include "runtime/pager/mmap_regions.h"
 #include "runtime/pager/reclaim.h"
 
 #include <errno.h>
@@ -17,25 +15,62 @@ enum { RANGE_PER_CAPACITY = 4 };
 #define MAX_RANGE_BYTES (8192 * GIB)
 #define FRAME_HEADROOM_BYTES GIB
 
-struct pager pager = {
-    .start_lock.rank = RANK_PAGER_START, .lock.rank = RANK_PAGER, .workers.work = io_work};
-struct pager_range pager_range;
-_Atomic size_t pager_threshold = SIZE_MAX;
-
 void pager_init(void)
 {
     if (budget_join())
-        pager_threshold = MIB;
+        pager_threshold = FIRST_PAGED_BYTES;
     else
-        pager.disabled = true;
+        policy->is_disabled = true;
 }
 
-static void disable_paging(enum disable_reason reason, int error)
+/* Best first. */
+static const struct {
+    enum fault_choice choice;
+    const struct fault_backend *backend;
+} backends[] = {
+    {FAULTS_USERFAULTFD, &backend_userfaultfd},
+    {FAULTS_SIGNAL, &backend_signal},
+};
+
+/* Starts the chosen back end, or the best one that works. NULL, and why, if none does. */
+static const struct fault_backend *backend_start(enum fault_choice choice,
+                                                 const struct fault_client *client, int *error)
 {
-    pager.disabled = true;
-    pager_threshold = SIZE_MAX;
-    POST_NOTICE(reason == DISABLED_CUDA ? NOTICE_CUDA_NOT_PAGED : NOTICE_NOT_PAGING, reason,
-                (uint64_t)-error);
+    for (size_t i = 0; i < COUNT_OF(backends); i++) {
+        if (choice != FAULTS_PROBE && choice != backends[i].choice)
+            continue;
+        *error = backends[i].backend->start(client);
+        if (*error == 0)
+            return backends[i].backend;
+    }
+    return NULL;
+}
+
+/* Visits the reserved range, less the kernel-owned chunks, until a visit fails. */
+static int each_own_span(int (*visit)(struct span span))
+{
+    int error = 0;
+    for (uint32_t from = 0, to = pager.kernel_owned.first; from < table->chunk_count && !error;
+         from = ++to) {
+        while (to < pager.kernel_owned.end && !table->chunks[to].kernel_owned)
+            to++;
+        if (to >= pager.kernel_owned.end)
+            to = table->chunk_count;
+        if (to > from)
+            error =
+                visit((struct span){table->base + from * CHUNK_BYTES, (to - from) * CHUNK_BYTES});
+    }
+    return error;
+}
+
+static bool watch_for_raw_forks(void)
+{
+    pager.fork_handled = sys_table(PAGE_BYTES);
+    if (!pager.fork_handled)
+        return false;
+    SYS(SYS_madvise, pager.fork_handled, PAGE_BYTES, MADV_WIPEONFORK);
+    *pager.fork_handled = true;
+    return true;
 }
 
 static bool reserve(void)
@@ -49,37 +84,36 @@ static bool reserve(void)
     uint64_t capacity = min_u64(job->settings.ram + job->settings.disk, MAX_RANGE_BYTES);
     uint64_t bytes = round_up(
         clamp_u64(capacity * RANGE_PER_CAPACITY, MIN_RANGE_BYTES, MAX_RANGE_BYTES), 2 * GIB);
-    pager.chunk_count = (uint32_t)(bytes / CHUNK_BYTES);
-    pager.base = sys_reserve(bytes, CHUNK_BYTES);
-    pager.chunks = sys_table(pager.chunk_count * sizeof *pager.chunks);
-    pager.units = sys_table(bytes / PIECE_BYTES * sizeof *pager.units);
-    pager.stored = sys_table(bytes / PIECE_BYTES * sizeof *pager.stored);
-    return pager.base && pager.chunks && pager.units && pager.stored && heap_init() &&
-           frames_init(round_up(capacity + FRAME_HEADROOM_BYTES, CHUNK_BYTES)) && fork_watch();
+    char *base = sys_reserve(bytes, CHUNK_BYTES);
+    return base && page_table_init(table, base, bytes) && heap_init() &&
+           frames_init(round_up(capacity + FRAME_HEADROOM_BYTES, CHUNK_BYTES)) &&
+           watch_for_raw_forks();
 }
 
 static void start(void)
 {
-    static struct fault_client client = {.serve = fault_serve,
-                                         .each_own_span = mmap_regions_each_own_span};
+    static struct fault_client client = {.serve = fault_serve, .each_own_span = each_own_span};
     const struct fault_backend *backend = NULL;
     int error = -ENOMEM;
     bool reserved = reserve();
     if (reserved) {
         store_init();
-        client.blocks = (struct span){pager.base, pager.chunk_count * CHUNK_BYTES};
+        client.blocks = (struct span){table->base, table->chunk_count * CHUNK_BYTES};
         backend = backend_start(job->settings.faults, &client, &error);
     }
 
-    lock_acquire(&pager.lock);
+    pager_lock();
     pager.backend = backend;
+    pager.workers.work = io_work;
+    policy_init(policy, &reclaim_hooks, job->settings.ram);
     if (backend) {
         pager_range.start = client.blocks.start;
         pager_range.bytes = client.blocks.bytes;
     } else {
-        disable_paging(reserved ? DISABLED_NO_FAULT_BACKEND : DISABLED_NO_ADDRESS_SPACE, error);
+        pager_mark_disabled(reserved ? DISABLED_NO_FAULT_BACKEND : DISABLED_NO_ADDRESS_SPACE,
+                            error);
     }
-    lock_release(&pager.lock);
+    pager_unlock();
 }
 
 bool startup_pager(void)
@@ -96,26 +130,4 @@ bool startup_pager(void)
     lock_release(&pager.start_lock);
     sys_set_signal_mask(mask);
     return pager_range.bytes != 0;
-}
-
-bool pager_may_spill(const void *address)
-{
-    if (!pager_owns(address))
-        return false;
-    uint64_t mask = pager_enter(); /* standing aside restores everything under the lock */
-    bool may = !pager.disabled;
-    pager_leave(mask);
-    return may;
-}
-
-void pager_disable(enum disable_reason reason)
-{
-    uint64_t mask = pager_enter();
-    if (!pager.disabled) {
-        disable_paging(reason, 0);
-        for (uint32_t i = 0; pager.backend && i < pager.chunk_count; i++)
-            fault_restore_chunk(&pager.chunks[i]);
-        reclaim_free_frames(UINT64_MAX);
-    }
-    pager_leave(mask);
 }

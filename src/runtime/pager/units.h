@@ -3,9 +3,6 @@
 
 #include "runtime/pager/frames.h"
 
-/* Changes the state alone, and puts the unit at the young end of its queue. */
-void unit_move(struct unit *unit, enum unit_state state);
-
 /* Maps `frame` and makes the unit ACTIVE: dirty if `writable`. */
 void unit_map(struct unit *unit, struct frame frame, bool writable);
 void unit_make_dirty(struct unit *unit);
@@ -13,18 +10,12 @@ void unit_make_dirty(struct unit *unit);
 /* ACTIVE to DIRTY or CLEAN. False if the kernel has pinned it. */
 bool unit_deactivate(struct unit *unit);
 
-/* Parks the oldest unit that can be, and returns its size, or 0. */
-size_t units_deactivate_oldest(void);
-
 /* CLEAN or PREFETCHED to ABSENT; the frame goes to the pool. */
 void unit_evict(struct unit *unit);
 
 /* FREE_MAPPED to ABSENT; the frame goes to the pool, or to the kernel. */
 void unit_pool_free_mapped(struct unit *unit);
 void unit_destroy_free_mapped(struct unit *unit);
-
-/* In frames that belong to no block: pooled or FREE_MAPPED. */
-uint64_t units_free_bytes(void);
 
 void unit_open_demand_zero(struct unit *unit);
 

@@ -1,20 +1,12 @@
 #include "runtime/predict/forecast.h"
 
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "runtime/predict/sequence_match.h"
 
 enum {
-    JITTER_EVENTS = 384,                 /* by which one thread may get ahead of another */
-    SEARCH_EVENTS = JITTER_EVENTS + 128, /* from the cursor, for a touch to count as foreseen */
-    SEARCH_ALLOCATIONS = 8,
-    CORRECTION_EVENTS = 512, /* either way */
     FRESH_EVENTS = 2 * SEARCH_EVENTS,
 };
-
-/* Trusted while about a third of the touches are foreseen. */
-#define TRUST_GAIN (1.0F / 32)
-#define TRUST_LOSS (1.0F / 96)
-#define TRUSTED 0.6F
 
 enum view { BY_SITES, BY_TOUCHES, VIEWS };
 
@@ -138,7 +130,7 @@ forecast_block forecast_allocate(struct forecast *forecast, uint32_t site, uint6
     event_at(forecast, position)->stripe = (uint32_t)forecast->followers[BY_SITES].matcher.count;
     move_to(forecast, match);
     forecast->newest = block;
-    if (bytes >= MIB)
+    if (bytes >= MIN_RESULT_BYTES)
         forecast->touches_in_place = 0;
     if (block)
         forecast->blocks[block].born = position;

@@ -1,21 +1,11 @@
 #include "runtime/predict/sequence_match.h"
 
 #include "base/sys.h"
+#include "job/tuning.h"
 
 enum {
-    REACH = 48, /* how far a candidate that has lost its place looks for it, either way */
-    SKIP = 3,   /* how far it goes on the word of a single item */
-    JITTER = 6,
-    MAX_MISSES = 5,
-    SEEDS = 3, /* earlier occurrences to consider for each item */
-    LONGEST_PROOF = 16,
     ANCHOR = 0,
 };
-
-#define GAIN (1.0F / 16)
-#define LOSS (1.0F / 12)
-#define TRUSTED 0.3F
-#define HOPELESS 0.05F
 
 struct item_seen {
     uint64_t label;
@@ -48,7 +38,7 @@ static struct item_seen *item(const struct sequence_match *matcher, uint64_t ind
 static bool is_past(const struct sequence_match *matcher, uint64_t index)
 {
     return index < matcher->count && index > 2 * (uint64_t)matcher->capacity &&
-           matcher->count - index < matcher->capacity - LONGEST_PROOF;
+           matcher->count - index < matcher->capacity - MATCH_MAX_PROOF;
 }
 
 /* How many items, up to `most`, end both at `index` and at the present. */
@@ -81,18 +71,19 @@ static void follow(const struct sequence_match *matcher, struct candidate *candi
     uint64_t expected = candidate->at + 1;
     uint64_t found = agreement(matcher, expected, 1) ? expected : 0;
     if (!found)
-        found = look_around(matcher, expected, context == 1 ? JITTER : SKIP, 1);
+        found = look_around(matcher, expected, context == 1 ? MATCH_JITTER : MATCH_SKIP, 1);
     /* Items that tell a place all by themselves come from several threads, in any order. */
     bool in_step = found == expected || (found && context == 1);
     if (!found && (candidate->misses || context == 1))
-        found = look_around(matcher, expected, REACH, context);
+        found = look_around(matcher, expected, MATCH_REACH, context);
     /* What it has followed so far says nothing for a candidate that has been lost for a while. */
     candidate->misses = in_step ? 0 : candidate->misses + 1;
-    if (candidate->misses >= MAX_MISSES)
+    if (candidate->misses >= MATCH_MAX_MISSES)
         candidate->born = matcher->count;
     candidate->at = found ? found : candidate->at;
-    candidate->score += in_step ? GAIN * (1 - candidate->score) : -LOSS * candidate->score;
-    if (candidate->score < HOPELESS || !is_past(matcher, candidate->at))
+    candidate->score +=
+        in_step ? MATCH_GAIN * (1 - candidate->score) : -MATCH_LOSS * candidate->score;
+    if (candidate->score < MATCH_HOPELESS || !is_past(matcher, candidate->at))
         *candidate = (struct candidate){0};
 }
 
@@ -116,7 +107,7 @@ static struct candidate *best_candidate(struct sequence_match *matcher)
 {
     struct candidate *best = NULL;
     EACH_CANDIDATE (each) {
-        if (each->score >= TRUSTED &&
+        if (each->score >= MATCH_TRUSTED &&
             (!best || each->born < best->born || (each->born == best->born && each->at > best->at)))
             best = each;
     }
@@ -193,10 +184,10 @@ struct match sequence_match_add(struct sequence_match *matcher, uint32_t signatu
 {
     append(matcher, signature | 1, label, matcher->context);
     uint64_t earlier = file(matcher, matcher->context);
-    for (int seed = 0; seed < SEEDS && is_past(matcher, earlier); seed++) {
-        unsigned length = agreement(matcher, earlier, LONGEST_PROOF);
+    for (int seed = 0; seed < MATCH_SEEDS && is_past(matcher, earlier); seed++) {
+        unsigned length = agreement(matcher, earlier, MATCH_MAX_PROOF);
         if (length >= matcher->context)
-            propose(matcher, earlier, HOPELESS + GAIN * (float)length / 2);
+            propose(matcher, earlier, MATCH_HOPELESS + MATCH_GAIN * (float)length / 2);
         uint32_t gap = item(matcher, earlier)->since_same_context;
         earlier = gap ? earlier - gap : 0;
     }

@@ -1,6 +1,6 @@
 #include "runtime/preload/callers.h"
 
-#include "base/segments.h"
+#include "base/loader.h"
 
 #include <stdatomic.h>
 #include <stdint.h>

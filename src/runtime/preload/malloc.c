@@ -1,8 +1,11 @@
 /* The malloc family: large blocks go to the pager, and the rest to whichever allocator is next. */
 #include "runtime/preload/malloc.h"
 
+#include "base/lock.h"
+#include "job/tuning.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/pager/pager.h"
+#include "runtime/pager/reserve.h"
 #include "runtime/preload/bootstrap.h"
 #include "runtime/preload/callers.h"
 #include "runtime/preload/wrap.h"
@@ -15,7 +18,7 @@
 
 #define CALLER __builtin_return_address(0)
 
-enum { BYTES_BETWEEN_CHECKS = 512 * 1024, DEFAULT_ALIGNMENT = 16 };
+enum { DEFAULT_ALIGNMENT = 16 };
 
 /* Whether the next allocator can tell a block's size, so that its large ones can be followed too.
  */
@@ -78,6 +81,7 @@ static inline bool serve(size_t bytes, size_t alignment, bool zeroed, const void
         *block = bootstrap_allocate(bytes);
         return true;
     }
+    DEBUG_CHECK(bootstrap_depth || !rank_is_held(RANK_PAGER));
     bool valid_alignment = alignment && (alignment & (alignment - 1)) == 0;
     if (is_for_pager(bytes, caller) && valid_alignment) {
         enum pager_answer answer = pager_allocate(bytes, alignment, zeroed, caller, block);
@@ -98,7 +102,7 @@ static inline void *allocate(size_t bytes, const void *caller)
 
 EXPORT void *malloc(size_t bytes)
 {
-    return noted(allocate(bytes, CALLER), bytes, OWN_FRAME);
+    return noted(allocate(bytes, CALLER), bytes, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -108,7 +112,7 @@ EXPORT void *calloc(size_t count, size_t size)
     if (__builtin_mul_overflow(count, size, &bytes) ||
         !serve(bytes, DEFAULT_ALIGNMENT, true, CALLER, &block))
         block = NEXT(calloc)(count, size);
-    return noted(block, bytes, OWN_FRAME);
+    return noted(block, bytes, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
@@ -120,7 +124,7 @@ EXPORT int posix_memalign(void **result, size_t alignment, size_t bytes)
     else if (!block)
         error = ENOMEM;
     if (!error)
-        *result = noted(block, bytes, OWN_FRAME);
+        *result = noted(block, bytes, RETURN_ADDRESS_SLOT);
     return error;
 }
 
@@ -129,7 +133,7 @@ EXPORT void *aligned_alloc(size_t alignment, size_t bytes)
     void *block;
     if (!serve(bytes, alignment, false, CALLER, &block))
         block = NEXT(aligned_alloc)(alignment, bytes);
-    return noted(block, bytes, OWN_FRAME);
+    return noted(block, bytes, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT void *memalign(size_t alignment, size_t bytes)
@@ -137,7 +141,7 @@ EXPORT void *memalign(size_t alignment, size_t bytes)
     void *block;
     if (!serve(bytes, alignment, false, CALLER, &block))
         block = NEXT(memalign)(alignment, bytes);
-    return noted(block, bytes, OWN_FRAME);
+    return noted(block, bytes, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT void *valloc(size_t bytes)
@@ -145,7 +149,7 @@ EXPORT void *valloc(size_t bytes)
     void *block;
     if (!serve(bytes, PAGE_BYTES, false, CALLER, &block))
         block = NEXT(valloc)(bytes);
-    return noted(block, bytes, OWN_FRAME);
+    return noted(block, bytes, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT void *pvalloc(size_t bytes)
@@ -153,7 +157,7 @@ EXPORT void *pvalloc(size_t bytes)
     void *block;
     if (!serve(bytes, PAGE_BYTES, false, CALLER, &block))
         block = NEXT(pvalloc)(bytes);
-    return noted(block, bytes, OWN_FRAME);
+    return noted(block, bytes, RETURN_ADDRESS_SLOT);
 }
 
 static inline void release(void *block)
@@ -233,14 +237,14 @@ static void *reallocate_noted(void *block, size_t bytes, const void *const *fram
 
 EXPORT void *realloc(void *block, size_t bytes)
 {
-    return reallocate_noted(block, bytes, OWN_FRAME);
+    return reallocate_noted(block, bytes, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
     size_t bytes;
     if (!__builtin_mul_overflow(count, size, &bytes))
-        return reallocate_noted(block, bytes, OWN_FRAME);
+        return reallocate_noted(block, bytes, RETURN_ADDRESS_SLOT);
     errno = ENOMEM;
     return NULL;
 }

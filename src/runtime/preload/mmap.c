@@ -1,12 +1,14 @@
 /* mmap and its kin: large private anonymous mappings go to the pager. */
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/pager/pager.h"
 #include "runtime/preload/callers.h"
 #include "runtime/preload/wrap.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -17,8 +19,6 @@
 enum {
     READ_WRITE = PROT_READ | PROT_WRITE,
     PLAIN_MEMORY = MAP_PRIVATE | MAP_ANONYMOUS,
-    LEFT_ALONE_FRACTION =
-        16, /* of --ram: a process that maps no more keeps the kernel's mappings */
 };
 
 /* Any other flag or protection marks a stack, an allocator's reserve or something shared. */
@@ -29,7 +29,7 @@ static bool is_for_pager(size_t bytes, int protection, int flags, const void *ca
         (flags & ~MAP_POPULATE) != PLAIN_MEMORY || pager_threshold == SIZE_MAX ||
         caller_is_exempt(caller))
         return false;
-    return atomic_fetch_add(&mapped, bytes) + bytes > job->settings.ram / LEFT_ALONE_FRACTION;
+    return atomic_fetch_add(&mapped, bytes) + bytes > job->settings.ram / UNPAGED_MMAP_DIVISOR;
 }
 
 static void note_mapped_file(int fd, size_t bytes, int flags)
@@ -40,7 +40,8 @@ static void note_mapped_file(int fd, size_t bytes, int flags)
     if (!(flags & MAP_SHARED) || pager_threshold == SIZE_MAX)
         return;
     (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    if (SYS(SYS_readlink, link, path, sizeof path - 1) > 0 && pager_is_device_mapping(path))
+    if (SYS(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1) > 0 &&
+        pager_is_device_mapping(path))
         pager_disable(DISABLED_ASYNC_IO);
 }
 
@@ -71,7 +72,7 @@ static void *map(void *address, size_t bytes, int protection, int flags, int fd,
 
 EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
-    return map(address, bytes, protection, flags, fd, offset, OWN_FRAME);
+    return map(address, bytes, protection, flags, fd, offset, RETURN_ADDRESS_SLOT);
 }
 
 EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
@@ -122,7 +123,7 @@ EXPORT void *mremap(void *address, size_t bytes, size_t new_bytes, int flags, ..
     if (pager_owns(address) && !(flags & ~MREMAP_MAYMOVE) && is_valid_range(address, bytes) &&
         is_valid_range(address, new_bytes) && pager_is_region(address, round_up(bytes, PAGE_BYTES)))
         return resize_region(address, round_up(bytes, PAGE_BYTES), round_up(new_bytes, PAGE_BYTES),
-                             flags, OWN_FRAME);
+                             flags, RETURN_ADDRESS_SLOT);
     pager_release_to_kernel(address, bytes, false);
     if (flags & MREMAP_FIXED)
         pager_release_to_kernel(target, new_bytes, true);

@@ -1,5 +1,5 @@
 /* Joins the job when the library is loaded, and sees to forks. */
-#include "base/libc.h"
+#include "base/loader.h"
 #include "job/job.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/gpu/placement.h"

@@ -16,7 +16,7 @@ int close_range(unsigned first, unsigned last, int flags);
 /* Whether the call is a fork in all but name. */
 static bool is_plain_fork(long number, const long *a)
 {
-    return number == SYS_fork || (number == SYS_clone && a[0] == SIGCHLD && a[1] == 0);
+    return number == ARCH_SYS_FORK || (number == SYS_clone && a[0] == SIGCHLD && a[1] == 0);
 }
 
 /* False if the kernel should get the call as it is. */
@@ -48,7 +48,7 @@ static bool redirect(long number, const long *a, long *result)
 {
     if (number == SYS_close)
         *result = close((int)a[0]);
-    else if (number == SYS_dup2)
+    else if (number == ARCH_SYS_DUP2)
         *result = dup2((int)a[0], (int)a[1]);
     else if (number == SYS_dup3)
         *result = dup3((int)a[0], (int)a[1], (int)a[2]);

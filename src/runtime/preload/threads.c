@@ -100,7 +100,8 @@ WRAP_WAIT(pthread_barrier_wait, (pthread_barrier_t * object), (object))
 WRAP_WAIT(mtx_lock, (mtx_t * object), (object))
 WRAP_WAIT(mtx_timedlock, (mtx_t * object, UNTIL), (object, until))
 
-/* A wait on a condition ends by locking the mutex. Asked for no version, dlsym may give 2.2.5's. */
+/* A wait on a condition ends by locking the mutex. Asked for no version, dlsym may give an old one.
+ */
 #define WRAP_CONDITION(name, version, parameters, arguments)                                       \
     int name parameters;                                                                           \
     EXPORT int name parameters                                                                     \
@@ -113,8 +114,8 @@ WRAP_WAIT(mtx_timedlock, (mtx_t * object, UNTIL), (object, until))
 #define POSIX_PAIR pthread_cond_t *condition, pthread_mutex_t *mutex
 #define C11_PAIR cnd_t *condition, mtx_t *mutex
 
-WRAP_CONDITION(pthread_cond_wait, "GLIBC_2.3.2", (POSIX_PAIR), (condition, mutex))
-WRAP_CONDITION(pthread_cond_timedwait, "GLIBC_2.3.2", (POSIX_PAIR, UNTIL),
+WRAP_CONDITION(pthread_cond_wait, ARCH_PTHREAD_COND_VERSION, (POSIX_PAIR), (condition, mutex))
+WRAP_CONDITION(pthread_cond_timedwait, ARCH_PTHREAD_COND_VERSION, (POSIX_PAIR, UNTIL),
                (condition, mutex, until))
 WRAP_CONDITION(cnd_wait, NULL, (C11_PAIR), (condition, mutex))
 WRAP_CONDITION(cnd_timedwait, NULL, (C11_PAIR, UNTIL), (condition, mutex, until))

@@ -1,6 +1,6 @@
 #include "runtime/preload/wrap.h"
 
-#include "base/libc.h"
+#include "base/loader.h"
 #include "runtime/preload/bootstrap.h"
 
 #include <dlfcn.h>

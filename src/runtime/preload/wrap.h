@@ -1,7 +1,7 @@
 /* What every wrapper needs: to be exported, and to find the function that it stands in front of. */
 #pragma once
 
-#include "base/export.h"
+#include "base/sys.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

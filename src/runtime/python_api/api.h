@@ -1,7 +1,7 @@
 /* What python/overspill/_native.py calls. Private: both sides always come from one build. */
 #pragma once
 
-#include "base/export.h"
+#include "base/sys.h"
 
 #include <stdbool.h>
 #include <stdint.h>

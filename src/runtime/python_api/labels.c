@@ -1,5 +1,5 @@
 /* What python/overspill/_labels.py tells the journal. */
-#include "base/libc.h"
+#include "base/loader.h"
 #include "job/job.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/attribution/origins.h"

@@ -18,15 +18,9 @@ struct trailer {
     struct dictionary dictionary; /* `code_bits` is 0 unless the words are narrowed */
 };
 
-const struct codec_kernels *codec_avx2(void)
-{
-    __builtin_cpu_init();
-    return __builtin_cpu_supports("avx2") ? codec_avx2_unchecked() : NULL;
-}
-
 const struct codec_kernels *codec_best(void)
 {
-    const struct codec_kernels *vector = codec_avx2();
+    const struct codec_kernels *vector = arch_vector_codec();
     return vector ? vector : &codec_scalar;
 }
 

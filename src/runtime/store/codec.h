@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "runtime/store/codec_kernels.h"
+#include "arch/codec_kernels.h"
 
 enum {
     PACKING_MULTIPLE = 4096,
@@ -19,11 +19,10 @@ enum {
     CODEC_WORK_BYTES = 2 * (PIECE_BYTES + PACKING_MULTIPLE),
 };
 
+extern const struct codec_kernels codec_scalar;
+
 /* The fastest that this processor has. */
 const struct codec_kernels *codec_best(void);
-
-/* NULL where the processor or the kernel lacks AVX2. */
-const struct codec_kernels *codec_avx2(void);
 
 bool codec_is_zero(const uint32_t *piece);
 

@@ -1,4 +1,5 @@
-#include "runtime/store/codec_kernels.h"
+/* The codec's kernels in plain C, for any processor. */
+#include "runtime/store/codec.h"
 
 #include <string.h>
 

@@ -52,20 +52,6 @@ static int decode(const struct stored *stored, uint32_t *piece)
     return codec->checksum(piece, seed) == stored->checksum ? 0 : -EBADMSG;
 }
 
-/* Stands in for a slower disk, which does one transfer at a time. */
-static void throttle(uint64_t began_at, uint64_t bytes)
-{
-    static _Atomic uint64_t busy_until;
-    if (!job->settings.disk_rate)
-        return;
-    uint64_t before = busy_until;
-    uint64_t done_at = 0;
-    do
-        done_at = max_u64(before, began_at) + bytes * SECOND / job->settings.disk_rate;
-    while (!atomic_compare_exchange_weak(&busy_until, &before, done_at));
-    sys_sleep(sub_sat(done_at, sys_now()));
-}
-
 /* Writes `parts` side by side and notes their places. */
 static int write_run(struct stored *pieces, const struct iovec *parts, size_t count)
 {
@@ -84,7 +70,6 @@ static int write_run(struct stored *pieces, const struct iovec *parts, size_t co
     int error = spill_space_claim((uint16_t)(bytes / SECTOR_BYTES), &extent);
     if (error)
         return error;
-    uint64_t began_at = sys_now();
     error = spill_file_write(spill_space_file(extent), filled, filled_count,
                              (uint64_t)extent.sector * SECTOR_BYTES);
     if (error) {
@@ -97,7 +82,6 @@ static int write_run(struct stored *pieces, const struct iovec *parts, size_t co
             pieces[i].extent = extent;
         extent.sector += extent.sectors;
     }
-    throttle(began_at, bytes);
     stats_add(TOTAL_WRITTEN, bytes);
     return 0;
 }
@@ -158,7 +142,6 @@ static int read_run(const struct stored *pieces, size_t count, struct extent run
         if (pieces[i].extent.sectors)
             parts[part_count++] = (struct iovec){data + i * PIECE_BYTES, stored_bytes(&pieces[i])};
     int error = 0;
-    uint64_t began_at = sys_now();
     if (part_count)
         error = spill_file_read(spill_space_file(run), parts, part_count,
                                 (uint64_t)run.sector * SECTOR_BYTES);
@@ -168,7 +151,6 @@ static int read_run(const struct stored *pieces, size_t count, struct extent run
         else
             memset(data + i * PIECE_BYTES, 0, PIECE_BYTES);
     }
-    throttle(began_at, (uint64_t)run.sectors * SECTOR_BYTES);
     stats_add(TOTAL_READ, (uint64_t)run.sectors * SECTOR_BYTES);
     return error;
 }

@@ -15,17 +15,29 @@ void elf_read_string(const struct elf *elf, uint64_t offset, char *to, size_t ro
     to[count > 0 ? count : 0] = '\0';
 }
 
-bool elf_open(const char *path, struct elf *elf)
+enum elf_kind elf_open(const char *path, struct elf *elf)
 {
     elf->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (elf->fd < 0)
-        return false;
-    if (elf_read(elf, 0, &elf->header, sizeof elf->header) &&
-        memcmp(elf->header.e_ident, ELFMAG, SELFMAG) == 0 &&
-        elf->header.e_ident[EI_CLASS] == ELFCLASS64 && elf->header.e_machine == EM_X86_64)
-        return true;
+        return ELF_NONE;
+    const Elf64_Ehdr *header = &elf->header;
+    bool is_elf = elf_read(elf, 0, &elf->header, sizeof *header) &&
+                  memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
+    if (is_elf && header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == ARCH_ELF_MACHINE)
+        return ELF_NATIVE;
     close(elf->fd);
-    return false;
+    return is_elf ? ELF_FOREIGN : ELF_NONE;
+}
+
+int elf_find_segment(const struct elf *elf, uint32_t type, Elf64_Phdr *segment)
+{
+    for (size_t i = 0; i < elf->header.e_phnum; i++) {
+        if (!elf_read(elf, elf->header.e_phoff + i * sizeof *segment, segment, sizeof *segment))
+            return -1;
+        if (segment->p_type == type)
+            return 1;
+    }
+    return 0;
 }
 
 bool elf_read_section(const struct elf *elf, unsigned index, Elf64_Shdr *section)

@@ -20,3 +20,31 @@ const char *kernel_file_text(const char *folder, const char *name)
         (void)fclose(file);
     return text;
 }
+
+const char *process_file_text(int pid, const char *name)
+{
+    char folder[32];
+    (void)snprintf(folder, sizeof folder, "/proc/%d", pid);
+    return kernel_file_text(folder, name);
+}
+
+bool process_file_each_line(int pid, const char *name, line_visitor *visit, void *context)
+{
+    char path[64];
+    struct descriptor file = {0};
+    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    if (procfs_open(&file, path) != 0)
+        return false;
+    procfs_each_line(&file, visit, context);
+    descriptor_close(&file);
+    return true;
+}
+
+void smaps_add_line(const char *line, void *sizes)
+{
+    struct smaps_sizes *sum = sizes;
+    sum->resident += procfs_bytes(line, "Rss:");
+    sum->proportional += procfs_bytes(line, "Pss:");
+    sum->anonymous += procfs_bytes(line, "Anonymous:");
+    sum->shared_dirty += procfs_bytes(line, "Shared_Dirty:");
+}

@@ -1,9 +1,22 @@
 /* The kernel's text files. */
 #pragma once
 
+#include "base/procfs.h"
+
 #include <stdio.h>
 
 FILE *kernel_file_open(const char *folder, const char *name);
 
 /* Its start, valid until the next call; empty if it cannot be read. */
 const char *kernel_file_text(const char *folder, const char *name);
+
+/* The files in /proc/PID. */
+const char *process_file_text(int pid, const char *name);
+bool process_file_each_line(int pid, const char *name, line_visitor *visit, void *context);
+
+/* Bytes, summed over lines of smaps or smaps_rollup. */
+struct smaps_sizes {
+    uint64_t resident, proportional, anonymous, shared_dirty;
+};
+
+void smaps_add_line(const char *line, void *sizes);

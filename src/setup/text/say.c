@@ -1,6 +1,6 @@
 #include "setup/text/say.h"
 
-#include "setup/text/colour.h"
+#include "setup/text/terminal.h"
 #include "setup/text/text.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tools/doctor/checks.h"
 
-#include "setup/text/colour.h"
+#include "setup/text/terminal.h"
 #include "setup/text/text.h"
 
 #include <stdio.h>

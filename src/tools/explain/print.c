@@ -1,7 +1,7 @@
 #include "tools/explain/explanation.h"
 
-#include "setup/text/colour.h"
 #include "setup/text/say.h"
+#include "setup/text/terminal.h"
 
 #include <inttypes.h>
 #include <jansson.h>

@@ -1,9 +1,8 @@
 #include "tools/fit/choices.h"
 
 #include "base/sys.h"
-#include "setup/text/colour.h"
-#include "setup/text/paragraph.h"
 #include "setup/text/say.h"
+#include "setup/text/terminal.h"
 #include "tools/fit/probe.h"
 #include "tools/report/profile/words.h"
 

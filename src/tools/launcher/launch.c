@@ -1,18 +1,58 @@
 #include "tools/launcher/launch.h"
 
-#include "runtime/pager/backend/backend.h"
+#include "base/userfaultfd.h"
+#include "job/job.h"
+#include "setup/location.h"
 #include "setup/messages.h"
 #include "setup/settings.h"
 #include "setup/text/say.h"
-#include "tools/launcher/environment.h"
-#include "tools/launcher/program.h"
+#include "tools/launcher/preflight.h"
 #include "tools/launcher/recording.h"
-#include "tools/launcher/remote_launchers.h"
 #include "tools/launcher/supervise.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* The folder of our own files, in a form that can stand in a list of paths. */
+static void name_support_folder(char folder[PATH_MAX])
+{
+    static struct descriptor kept;
+    (void)snprintf(folder, PATH_MAX, "%s", support_folder());
+    /* LD_PRELOAD has no way to quote these. */
+    if (strpbrk(folder, " :$") && descriptor_adopt(&kept, open(folder, O_PATH | O_CLOEXEC)) == 0)
+        (void)snprintf(folder, PATH_MAX, "/proc/%d/fd/%d", getpid(), (int)kept.number);
+}
+
+static void prepend(const char *variable, const char *item)
+{
+    const char *rest = getenv(variable);
+    char *list = NULL;
+    if (asprintf(&list, "%s%s%s", item, rest && *rest ? ":" : "", rest ? rest : "") < 0 ||
+        setenv(variable, list, 1) != 0)
+        fail("cannot set %s: %s", variable, strerror(errno));
+    free(list);
+}
+
+/* Sets the variables that load Overspill into the job's processes. */
+static void prepare_environment(const char *job_address)
+{
+    char folder[PATH_MAX];
+    char library[PATH_MAX + 32];
+    name_support_folder(folder);
+    (void)snprintf(library, sizeof library, "%s/liboverspill.so", folder);
+    if (access(library, R_OK) != 0)
+        fail("the installation is incomplete: '%s': %s", library, strerror(errno));
+    /* First, so that an allocator that the job preloads gets the small blocks from us. */
+    prepend("LD_PRELOAD", library);
+    (void)snprintf(library, sizeof library, "%s/python/boot", folder);
+    prepend("PYTHONPATH", library);
+    setenv(JOB_VARIABLE, job_address, 1);
+    unsetenv("OVERSPILL_RECORD"); /* a run inside the job must not take the same file */
+}
 
 static enum fault_choice choose_faults(void)
 {
@@ -31,14 +71,6 @@ static enum fault_choice choose_faults(void)
     return FAULTS_USERFAULTFD;
 }
 
-static void choose_test_settings(struct job_settings *settings)
-{
-    const char *rate = getenv("OVERSPILL_TEST_DISK_RATE");
-    const char *trace = getenv("OVERSPILL_TEST_TRACE");
-    settings->disk_rate = rate ? strtoull(rate, NULL, 10) : 0;
-    (void)snprintf(settings->trace, sizeof settings->trace, "%s", trace ? trace : "");
-}
-
 int launch(const struct run_options *options)
 {
     remote_launchers_refuse(options->command);
@@ -48,14 +80,15 @@ int launch(const struct run_options *options)
         fail("%s", problem);
     settings.faults = choose_faults();
     settings.recording = options->record && !options->is_probe;
-    choose_test_settings(&settings);
+    const char *trace = getenv("OVERSPILL_TEST_TRACE");
+    (void)snprintf(settings.trace, sizeof settings.trace, "%s", trace ? trace : "");
     const char *program = program_find(options->command);
 
     char address[JOB_ADDRESS_SIZE];
     int error = job_create(&settings, address);
     if (error)
         fail("cannot create the job's shared state: %s", strerror(-error));
-    environment_prepare(address);
+    prepare_environment(address);
     messages_set_quiet(options->quiet);
     recording_begin(options->record, options->command);
     return supervise(program, options);

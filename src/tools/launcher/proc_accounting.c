@@ -2,9 +2,10 @@
 
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
+#include "setup/machine/files.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,40 +14,15 @@
 #define SILENCE (200 * MILLISECOND)
 #define OVER_BUDGET_PATIENCE (2 * SECOND)
 
-/* Reading smaps walks a process's page tables, so it gets one part in this many of the time. */
-enum { SCAN_DUTY_IN_DOUBT = 4, SCAN_DUTY_NEAR_LIMIT = 40, SCAN_DUTY = 400 };
-
 enum { MAX_DISCARDED_SCANS = 3 };
-
-static int open_process_file(int pid, const char *name)
-{
-    char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
-static bool each_line(int pid, const char *name, void (*visit)(const char *, void *), void *context)
-{
-    struct descriptor file = {0};
-    if (descriptor_adopt(&file, open_process_file(pid, name)) != 0)
-        return false;
-    procfs_each_line(&file, visit, context);
-    descriptor_close(&file);
-    return true;
-}
 
 enum life { ALIVE, ENDING, ENDED, UNKNOWN };
 
 static enum life read_residency(int pid, struct residency *residency)
 {
-    static char status[16 * KIB];
-    int fd = open_process_file(pid, "status");
-    ssize_t length = fd < 0 ? -1 : read(fd, status, sizeof status - 1);
-    if (fd >= 0)
-        close(fd);
-    if (length <= 0)
+    const char *status = process_file_text(pid, "status");
+    if (!*status)
         return kill(pid, 0) != 0 && errno == ESRCH ? ENDED : UNKNOWN;
-    status[length] = '\0';
     if (procfs_residency(status, residency))
         return ALIVE;
     /* A zombie, unless only its first thread has ended. */
@@ -58,21 +34,21 @@ struct scan {
     uint64_t code, code_share, discount, inherited, unshared;
     uint64_t inode;
     bool is_file, executable;
-    uint64_t resident, proportional, anonymous; /* of the current file, or other mapping */
+    struct smaps_sizes sizes; /* of the current file, or other mapping */
 };
 
 static void finish_object(struct scan *scan)
 {
     if (scan->is_file && scan->executable) {
-        scan->code += sub_sat(scan->resident, scan->anonymous);
-        scan->code_share += sub_sat(scan->proportional, scan->anonymous);
+        scan->code += sub_sat(scan->sizes.resident, scan->sizes.anonymous);
+        scan->code_share += sub_sat(scan->sizes.proportional, scan->sizes.anonymous);
     }
     if (!scan->is_file || scan->executable)
-        scan->discount += sub_sat(scan->resident, scan->proportional);
+        scan->discount += sub_sat(scan->sizes.resident, scan->sizes.proportional);
     if (!scan->inode)
-        scan->inherited += sub_sat(scan->resident, scan->proportional);
+        scan->inherited += sub_sat(scan->sizes.resident, scan->sizes.proportional);
     scan->executable = false;
-    scan->resident = scan->proportional = scan->anonymous = 0;
+    scan->sizes = (struct smaps_sizes){0};
 }
 
 static bool is_shared_memory(const char *path)
@@ -96,9 +72,7 @@ static void scan_line(const char *line, void *context)
         scan->executable |= mapping.executable;
         return;
     }
-    scan->resident += procfs_bytes(line, "Rss:");
-    scan->proportional += procfs_bytes(line, "Pss:");
-    scan->anonymous += procfs_bytes(line, "Anonymous:");
+    smaps_add_line(line, &scan->sizes);
 }
 
 /* What each process pays of the memory that forks have shared, by the last survey. */
@@ -205,7 +179,7 @@ static bool scan_all(struct count before)
         int pid = job->ledger.accounts[i].pid;
         struct scan *scan = &found[i].scan;
         *scan = (struct scan){.unshared = job->ledger.accounts[i].unshared};
-        found[i].pid = pid && each_line(pid, "smaps", scan_line, scan) ? pid : -1;
+        found[i].pid = pid && process_file_each_line(pid, "smaps", scan_line, scan) ? pid : -1;
         finish_object(scan);
         /* A job of one process is held to its RSS. */
         if (before.processes == 1)
@@ -229,23 +203,23 @@ static bool scan_all(struct count before)
 void proc_accounting_update(void)
 {
     static struct count scanned;
-    static uint64_t scanned_at, scan_took, within_budget_at;
+    static struct duty_cycle scans;
+    static uint64_t within_budget_at;
     struct count count = count_processes();
 
     uint64_t now = sys_now();
     bool changed = count.processes > 1 || count.processes != scanned.processes ||
                    count.files > scanned.files + 2 * MIB || count.files + 2 * MIB < scanned.files;
     bool near_limit = count.resident + count.mapped_data > job->settings.ram / 2;
-    uint64_t duty = near_limit ? SCAN_DUTY_NEAR_LIMIT : SCAN_DUTY;
+    struct duty_rule duty = near_limit ? SMAPS_DUTY_NEAR_LIMIT : SMAPS_DUTY;
     uint64_t doubt = budget_unscanned();
     /* When a process leaves, the others' shares grow. */
     if ((count.members != scanned.members && count.undiscounted > job->settings.ram) ||
         (doubt > job->settings.ram / 16 && count.resident + doubt > job->settings.ram / 4 * 3))
-        duty = SCAN_DUTY_IN_DOUBT;
-    if (changed && now - scanned_at > scan_took * duty && scan_all(count)) {
+        duty = SMAPS_DUTY_IN_DOUBT;
+    if (changed && duty_is_due(&scans, duty, now) && scan_all(count)) {
         count = scanned = count_processes();
-        scanned_at = sys_now();
-        scan_took = scanned_at - now;
+        duty_note_run(&scans, duty, sys_now() - now, sys_now());
         stats_peak(PEAK_MAPPED_FILES, count.mapped_data);
         stats_peak(PEAK_RESIDENT, count.resident);
     } else if (count.processes == 1) {
@@ -277,7 +251,8 @@ void proc_accounting_kill_all(void)
         int pid = job->ledger.accounts[i].pid;
         struct search search = {0};
         (void)snprintf(search.name, sizeof search.name, JOB_FILE_NAME, job->token);
-        if (pid && pid != getpid() && each_line(pid, "maps", search_line, &search) && search.found)
+        if (pid && pid != getpid() && process_file_each_line(pid, "maps", search_line, &search) &&
+            search.found)
             kill(pid, SIGKILL);
     }
 }

@@ -1,8 +1,8 @@
-#include "tools/launcher/program.h"
+#include "tools/launcher/preflight.h"
 
+#include "setup/machine/elf.h"
 #include "setup/text/say.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -50,20 +50,20 @@ static int search_path(const char *name, char path[PATH_MAX])
     }
 }
 
-static const char *elf_obstacle(int fd, const char *path, const Elf64_Ehdr *header)
+static const char *elf_obstacle(const char *path)
 {
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_X86_64)
-        return "is not an x86-64 program";
-    for (unsigned i = 0; i < header->e_phnum; i++) {
-        Elf64_Phdr segment;
-        char loader[PATH_MAX] = {0};
-        if (pread(fd, &segment, sizeof segment, (off_t)(header->e_phoff + i * sizeof segment)) !=
-            sizeof segment)
-            return NULL; /* damaged, which exec will say */
-        if (segment.p_type == PT_INTERP &&
-            pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0)
-            return strstr(loader, "ld-musl") ? "is built for musl and not for glibc" : NULL;
-    }
+    struct elf elf;
+    enum elf_kind kind = elf_open(path, &elf);
+    if (kind != ELF_NATIVE)
+        return kind == ELF_FOREIGN ? "is not an " ARCH_NAME " program" : NULL;
+    Elf64_Phdr interpreter;
+    char loader[PATH_MAX] = "";
+    int found = elf_find_segment(&elf, PT_INTERP, &interpreter);
+    if (found > 0)
+        elf_read_string(&elf, interpreter.p_offset, loader, sizeof loader);
+    close(elf.fd);
+    if (found) /* or the file is damaged, which exec will say */
+        return strstr(loader, "ld-musl") ? "is built for musl and not for glibc" : NULL;
     /* The dynamic loader has no loader of its own, yet honours LD_PRELOAD. */
     return strstr(path, "/ld-") ? NULL : "is statically linked";
 }
@@ -86,18 +86,15 @@ static const char *privilege_obstacle(const char *path)
 /* Returns whether `path` is a script, and if so replaces it with its interpreter. */
 static bool check_one(char path[PATH_MAX])
 {
-    union {
-        Elf64_Ehdr elf;
-        char text[SCRIPT_LINE_BYTES + 1];
-    } start = {.text = {0}};
+    char start[SCRIPT_LINE_BYTES + 1] = "";
     int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool readable = fd >= 0 && read(fd, start.text, SCRIPT_LINE_BYTES) > 0;
-    bool is_script = readable && strncmp(start.text, "#!", 2) == 0;
-    const char *obstacle = is_script ? NULL : privilege_obstacle(path);
-    if (!obstacle && readable && memcmp(start.text, ELFMAG, SELFMAG) == 0)
-        obstacle = elf_obstacle(fd, path, &start.elf);
+    bool is_script =
+        fd >= 0 && read(fd, start, SCRIPT_LINE_BYTES) > 0 && strncmp(start, "#!", 2) == 0;
     if (fd >= 0)
         close(fd);
+    const char *obstacle = is_script ? NULL : privilege_obstacle(path);
+    if (!obstacle)
+        obstacle = elf_obstacle(path);
     if (obstacle)
         fail("'%s' %s, so Overspill cannot be loaded into it; put 'overspill run' directly in "
              "front of a dynamically linked program that needs no privileges",
@@ -105,7 +102,7 @@ static bool check_one(char path[PATH_MAX])
     if (!is_script)
         return false;
 
-    char *interpreter = start.text + 2 + strspn(start.text + 2, " \t");
+    char *interpreter = start + 2 + strspn(start + 2, " \t");
     interpreter[strcspn(interpreter, " \t\n")] = '\0';
     int error = *interpreter ? check_executable(interpreter) : 0;
     if (error && strchr(interpreter, '\r'))

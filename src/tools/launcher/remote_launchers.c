@@ -1,5 +1,5 @@
 /* Programs whose job runs under a daemon, in a container or on another machine. */
-#include "tools/launcher/remote_launchers.h"
+#include "tools/launcher/preflight.h"
 
 #include "base/sys.h"
 #include "setup/text/say.h"

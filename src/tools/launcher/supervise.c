@@ -8,7 +8,6 @@
 #include "tools/launcher/recording.h"
 #include "tools/launcher/signal_probe.h"
 #include "tools/launcher/spill_files.h"
-#include "tools/launcher/wear.h"
 #include "tools/recorder/recorder.h"
 
 #include <dirent.h>
@@ -98,7 +97,7 @@ static bool has_ended(pid_t child, int *status, struct rusage *usage)
 
 static struct end_entry ending_of(int status)
 {
-    if (job->record.stopped)
+    if (job->notices.stopped)
         return (struct end_entry){.exit_status = EXIT_OVERSPILL_FAILED};
     return WIFEXITED(status) ? (struct end_entry){.exit_status = WEXITSTATUS(status)}
                              : (struct end_entry){.signal = WTERMSIG(status)};
@@ -128,17 +127,17 @@ int supervise(const char *program, const struct run_options *options)
         is_busy = recording_tick();
         has_shown_enough |= options->is_probe && recorder_has_seen_enough();
         spill_files_follow();
-        wear_watch();
+        spill_files_check_wear();
         messages_relay();
         /* No gentler signal for a probe: a job may answer one by saving a checkpoint. */
-        if (job->record.stopped || has_shown_enough) {
+        if (job->notices.stopped || has_shown_enough) {
             proc_accounting_kill_all();
             kill(child, SIGKILL);
         }
     }
     signal_probe_end();
     spill_files_let_go();
-    bool stopped = job->record.stopped;
+    bool stopped = job->notices.stopped;
     if (stopped || options->is_probe)
         proc_accounting_kill_all();
     status = has_shown_enough ? 0 : status;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "setup/options.h"
+#include "setup/settings.h"
 
 /* Runs the job to its end. Returns its exit status, or dies of the signal that it died of. */
 int supervise(const char *program, const struct run_options *options);

@@ -1,6 +1,7 @@
 #include "tools/recorder/loader_workers.h"
 
-#include "base/procfs.h"
+#include "job/tuning.h"
+#include "setup/machine/files.h"
 #include "tools/recorder/state.h"
 
 #include <dirent.h>
@@ -15,11 +16,8 @@
 
 #define SHM "/dev/shm"
 #define MIN_SHM_BYTES (8 * MIB)
-#define MIN_INTERVAL (200 * MILLISECOND)
-#define MAX_SAVED (20 * SECOND)
 
-/* Measuring gets one part in this many of the time. */
-enum { DUTY = 100, DISK_BLOCK_BYTES = 512, MAX_SHM_FILES = 1 << 14 };
+enum { DISK_BLOCK_BYTES = 512, MAX_SHM_FILES = 1 << 14 };
 
 static uint64_t shm_at_start, shm_bytes;
 
@@ -39,19 +37,13 @@ void loader_workers_begin(void)
 /* What it had from its parent, less what it still shares. */
 static void measure_copies(struct process *process)
 {
-    char path[48];
-    char text[2048];
-    (void)snprintf(path, sizeof path, "/proc/%d/smaps_rollup", process->pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-    if (fd >= 0)
-        close(fd);
-    if (length <= 0)
+    struct smaps_sizes sizes = {0};
+    process_file_each_line(process->pid, "smaps_rollup", smaps_add_line, &sizes);
+    if (!sizes.resident) /* it has ended */
         return;
-    text[length] = '\0';
     /* What it has spilled is no longer shared either, but is no copy. */
-    uint64_t had = min_u64(process->inherited, procfs_bytes(text, "Anonymous:"));
-    process->copied = sub_sat(had, procfs_bytes(text, "Shared_Dirty:"));
+    uint64_t had = min_u64(process->inherited, sizes.anonymous);
+    process->copied = sub_sat(had, sizes.shared_dirty);
 }
 
 static struct shm_file {
@@ -126,26 +118,18 @@ static uint64_t processor_time(void)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
-struct rota {
-    uint64_t measured_at, paid_until;
-};
-
-/* Time in which there was little to measure is saved up, since workers may live only briefly. */
-static void now_and_then(void (*measure)(void), struct rota *rota)
+static void now_and_then(void (*measure)(void), struct duty_cycle *cycle)
 {
-    uint64_t now = sys_now();
-    if (now < max_u64(rota->paid_until, rota->measured_at + MIN_INTERVAL))
+    if (!duty_is_due(cycle, LOADER_SCAN_DUTY, sys_now()))
         return;
     uint64_t before = processor_time();
     measure();
-    rota->measured_at = now;
-    rota->paid_until =
-        max_u64(rota->paid_until, sub_sat(now, MAX_SAVED)) + DUTY * (processor_time() - before);
+    duty_note_run(cycle, LOADER_SCAN_DUTY, processor_time() - before, sys_now());
 }
 
 void loader_workers_measure(void)
 {
-    static struct rota workers, shm;
+    static struct duty_cycle workers, shm;
     now_and_then(measure_workers, &workers);
     now_and_then(measure_shm, &shm);
 }

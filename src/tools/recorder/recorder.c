@@ -80,8 +80,8 @@ static size_t take_events(bool is_last)
 static void output_totals(bool is_last)
 {
     static struct entry written;
-    recorder.totals.ram_asked = stats_total(PEAK_ASKED);
-    recorder.totals.most_offloaded = stats_total(PEAK_OFFLOADED);
+    recorder.totals.ram_asked = stats_get(PEAK_ASKED);
+    recorder.totals.most_offloaded = stats_get(PEAK_OFFLOADED);
     recorder.totals.counts_offloaded = 1;
     struct entry entry = {ENTRY_TOTALS, .totals = recorder.totals};
     bool is_news = is_last;

@@ -15,11 +15,8 @@ enum { SYMBOLS_AT_ONCE = 2048, MAX_SYMBOLS = 1 << 23 };
 static uint64_t load_address(const struct elf *elf)
 {
     Elf64_Phdr segment;
-    for (size_t i = 0; i < elf->header.e_phnum; i++)
-        if (elf_read(elf, elf->header.e_phoff + i * sizeof segment, &segment, sizeof segment) &&
-            segment.p_type == PT_LOAD)
-            return segment.p_vaddr / PAGE_BYTES * PAGE_BYTES;
-    return 0;
+    return elf_find_segment(elf, PT_LOAD, &segment) > 0 ? segment.p_vaddr / PAGE_BYTES * PAGE_BYTES
+                                                        : 0;
 }
 
 static bool search(const struct elf *elf, const char *table_name, uint64_t address, char *name,
@@ -65,7 +62,7 @@ void symbol_at(const char *path, uint64_t offset, char *name, size_t room)
     char found[2048];
     struct elf elf;
     (void)snprintf(name, room, "+0x%" PRIx64, offset);
-    if (!elf_open(path, &elf))
+    if (elf_open(path, &elf) != ELF_NATIVE)
         return;
     uint64_t call = load_address(&elf) + offset - 1;
     if (search(&elf, ".symtab", call, found, sizeof found) ||

@@ -9,8 +9,6 @@
 
 enum { ANY_PLACE = PLACE_COUNT };
 
-struct recorder recorder;
-
 static uint16_t number_of(const struct process *process)
 {
     return (uint16_t)(process - recorder.processes);

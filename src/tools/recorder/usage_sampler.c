@@ -128,10 +128,10 @@ void usage_sampler_output(bool is_last)
         (recorder.now - written_at < MIN_INTERVAL || !(is_news || output_has_room(QUOTA_SAMPLES))))
         return;
     written_at = recorder.now;
-    sample.sample.written = stats_total(TOTAL_WRITTEN);
-    sample.sample.read = stats_total(TOTAL_READ);
-    sample.sample.waited = stats_total(TOTAL_WAITED) / (SECOND / MICROSECONDS_A_SECOND);
-    sample.sample.offloaded = stats_total(TOTAL_OFFLOADED);
+    sample.sample.written = stats_get(TOTAL_WRITTEN);
+    sample.sample.read = stats_get(TOTAL_READ);
+    sample.sample.waited = stats_get(TOTAL_WAITED) / (SECOND / MICROSECONDS_A_SECOND);
+    sample.sample.offloaded = stats_get(TOTAL_OFFLOADED);
     output_under_quota(QUOTA_SAMPLES, sample);
     for (size_t i = 0; i < LEVELS; i++) {
         highest[i] = max_u64(highest[i], sample.numbers[i]);

@@ -1,9 +1,8 @@
 #include "tools/report/print.h"
 
 #include "base/sys.h"
-#include "setup/text/colour.h"
-#include "setup/text/paragraph.h"
 #include "setup/text/size.h"
+#include "setup/text/terminal.h"
 #include "tools/report/groups.h"
 #include "tools/report/profile/words.h"
 

@@ -6,7 +6,7 @@ import pytest
 from harness import BUILD, ROOT
 from mutants import offload_waits
 
-LAYERS = ("runtime", "job", "base")
+LAYERS = ("runtime", "job", "base", "arch")
 
 
 @pytest.mark.parametrize(("name", "mutant"), list(offload_waits()))

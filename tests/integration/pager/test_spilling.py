@@ -33,10 +33,10 @@ def test_the_forecast_keeps_part_of_a_cycle(each_backend):
     variables = {"OVERSPILL_TEST_TRACE": trace}
     each_backend.case("workloads", "cycles_40_times", ram="256M", env=variables).succeeded()
     replayed = subprocess.check_output([BUILD / "replay", trace], text=True)
-    least_recent, forecast, belady, pager = map(float, re.findall(r"\+ +([\d.]+)", replayed))
-    assert least_recent > 10
-    assert belady <= forecast < least_recent / 2
-    assert pager < 0.8 * least_recent
+    lru, belady, policy, pager = map(float, re.findall(r"\+ +([\d.]+)", replayed))
+    assert lru > 10
+    assert belady <= policy < 0.8 * lru
+    assert pager < 0.8 * lru
 
 
 def test_zero_words_are_packed(each_backend):
@@ -105,7 +105,7 @@ def test_a_limit_on_address_space_is_explained(overspill):
 def test_thrashing_and_wear_are_announced(overspill):
     """Side by side, since each takes about a minute."""
     # On a busy machine with a quick disk, a job waits as long for the processor as for the disk.
-    overspill.variables["OVERSPILL_TEST_DISK_RATE"] = 50_000_000
+    overspill.wrapper = [overspill.program("faulty_disk"), "slow", "50000000"]
     command = ["--ram", "64M", overspill.program("workloads"), "random_reads_for_70_seconds"]
     started = time.monotonic()
     stopped = overspill.start("run", *command, stderr=subprocess.PIPE, text=True)

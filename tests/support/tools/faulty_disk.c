@@ -1,7 +1,9 @@
 /*
  * faulty_disk FAULT N COMMAND...
+ * faulty_disk slow BYTES_A_SECOND COMMAND...
  *
  * Runs a command whose Nth preadv or pwritev goes wrong, and says on stderr whether it got so far.
+ * Or delays every one, like a disk of that speed that does one transfer at a time.
  * The calls are caught by seccomp, so the product runs exactly as it is shipped.
  */
 #include <errno.h>
@@ -21,12 +23,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SHORT_BYTES = 5000, POLL_MILLISECONDS = 20 };
+enum { SHORT_BYTES = 5000, POLL_MILLISECONDS = 20, MAX_PARTS = 64 };
 
 static const struct fault {
     const char *name;
     int error;
-    bool lasts, writes_only;
+    bool lasts, writes_only, is_slow;
     enum { NOTHING, A_LITTLE, A_FLIPPED_BIT } moves;
 } faults[] = {
     {.name = "eio", .error = EIO},
@@ -34,6 +36,7 @@ static const struct fault {
     {.name = "full", .error = ENOSPC, .lasts = true, .writes_only = true},
     {.name = "short", .moves = A_LITTLE},
     {.name = "corrupt", .moves = A_FLIPPED_BIT},
+    {.name = "slow", .is_slow = true},
 };
 
 static void check(bool succeeded, const char *what)
@@ -73,6 +76,20 @@ static long move_a_little(const struct seccomp_notif *call, bool flip)
     return (long)bytes;
 }
 
+/* The caller may have been killed meanwhile, and then there is nothing to wait for. */
+static void delay(const struct seccomp_notif *call, long bytes_a_second)
+{
+    struct iovec parts[MAX_PARTS] = {0};
+    size_t count = call->data.args[2] < MAX_PARTS ? call->data.args[2] : MAX_PARTS;
+    struct iovec ours = {parts, count * sizeof *parts};
+    struct iovec theirs = {(void *)call->data.args[1], ours.iov_len};
+    process_vm_readv((pid_t)call->pid, &ours, 1, &theirs, 1, 0);
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += parts[i].iov_len;
+    usleep((useconds_t)(1e6 * (double)bytes / (double)bytes_a_second));
+}
+
 static int listen_to_transfers(void)
 {
     struct sock_filter filter[] = {
@@ -98,7 +115,8 @@ int main(int argc, char **argv)
             fault = &faults[i];
     if (!fault)
         return 2;
-    long calls_to_go = strtol(argv[2], NULL, 10);
+    long number = strtol(argv[2], NULL, 10);
+    long calls_to_go = fault->is_slow ? 0 : number;
     struct pollfd listener = {.fd = listen_to_transfers(), .events = POLLIN};
     pid_t child = fork();
     if (child == 0) {
@@ -113,6 +131,8 @@ int main(int argc, char **argv)
             ioctl(listener.fd, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
             continue;
         struct seccomp_notif_resp answer = {.id = call.id};
+        if (fault->is_slow)
+            delay(&call, number);
         bool applies = !fault->writes_only || call.data.nr == SYS_pwritev;
         if (!applies || --calls_to_go > 0 || (calls_to_go < 0 && !fault->lasts))
             answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
@@ -122,6 +142,7 @@ int main(int argc, char **argv)
             answer.val = move_a_little(&call, fault->moves == A_FLIPPED_BIT);
         ioctl(listener.fd, SECCOMP_IOCTL_NOTIF_SEND, &answer);
     }
-    (void)fputs(calls_to_go > 0 ? "fault not met\n" : "fault met\n", stderr);
+    if (!fault->is_slow)
+        (void)fputs(calls_to_go > 0 ? "fault not met\n" : "fault met\n", stderr);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

@@ -1,7 +1,9 @@
 #include "runtime/gpu/cache/flush.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/gpu/cache/flush_policy.h"
 #include "runtime/gpu/cache/segments.h"
 #include "runtime/gpu/driver/captures.h"
@@ -13,20 +15,9 @@
 #include <semaphore.h>
 #include <time.h>
 
-#define LOOK_EVERY (250 * MILLISECOND)
-#define FIRST_QUIET_SPELL SECOND
-#define LONGEST_QUIET_SPELL (300 * SECOND)
+#define FLUSH_THREAD_TICK (250 * MILLISECOND)
 
-/* A job whose period has not ended for this long has none, or is waiting for its user. */
-#define LONGEST_PERIOD (30 * SECOND)
-
-enum {
-    LOOK_DUTY = 100,     /* looking may take one part in this many of the job's time */
-    PROVING_PERIODS = 2, /* the second step is the first with the optimizer's state */
-    STALE_PERIODS = 8, /* that a segment has been idle for, before it is worth a flush of its own */
-};
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards `policies` */
+static struct lock lock = {.rank = RANK_GPU_TABLE}; /* guards `policies` */
 static struct flush_policy policies[MAX_ORDINALS];
 static _Atomic uint64_t period_ended_at; /* 0 until the adapter has seen one end */
 
@@ -34,7 +25,8 @@ static _Atomic uint64_t periods;
 
 static sem_t pressure;
 static atomic_bool posted;
-static _Atomic uint64_t next_look_at, shrunk_at, quiet_spell = FIRST_QUIET_SPELL;
+static struct duty_cycle idle_flushes;
+static _Atomic uint64_t shrunk_at, idle_time = MIN_IDLE_BEFORE_FLUSH;
 
 /* What PyTorch's cache may hold on the device. */
 static uint64_t capacity_of(struct device *device)
@@ -47,22 +39,22 @@ bool flush_allows_refusal(const struct device *device)
     static uint64_t refused_at[MAX_ORDINALS];
     struct flush_policy *policy = &policies[device->ordinal];
     uint64_t now = sys_now();
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     /* Where no period ends, time alone tells a new situation from a cycle. */
-    if (now - max_u64(refused_at[device->ordinal], period_ended_at) > LONGEST_PERIOD)
+    if (now - max_u64(refused_at[device->ordinal], period_ended_at) > MAX_PERIOD)
         policy->refusals = policy->periods_with_refusals = 0;
     bool allowed = !device->has_overflowed || flush_policy_allows_refusal(policy);
     refused_at[device->ordinal] = allowed ? now : refused_at[device->ordinal];
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return allowed;
 }
 
 void flush_note_refusal(const struct device *device)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     if (device->has_overflowed)
         flush_policy_note_refusal(&policies[device->ordinal]);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 uint64_t flush_headroom_lacking(struct device *device)
@@ -84,10 +76,10 @@ static bool end_period(struct device *device)
     uint64_t peak = segments_take_peak(device, PEAK_FOR_FLUSHING);
     uint64_t capacity = capacity_of(device);
     segments_mark(device);
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     bool has_overflowed = policy->has_overflowed;
     flush_policy_end_period(policy, peak, capacity);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return has_overflowed;
 }
 
@@ -110,12 +102,12 @@ bool flush_is_wanted(enum flush_moment moment)
         has_overflowed |= moment == BETWEEN_PERIODS && end_period(device);
         struct flush_policy *policy = &policies[device->ordinal];
         bool has_idle = segments_figures(device).idle_in_host > 0;
-        pthread_mutex_lock(&lock);
+        lock_acquire(&lock);
         bool is_leftover = has_idle && !policy->is_flush_due && flush_policy_is_calm(policy);
         wanted |= is_leftover || (policy->is_flush_due && has_idle);
         if (is_leftover || (policy->is_flush_due && moment == BETWEEN_PERIODS))
             flush_policy_note_flush(policy);
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
         wanted |= flush_gains_headroom(device);
     }
     if (moment == BETWEEN_PERIODS) {
@@ -146,10 +138,10 @@ void flush_note_done(void)
 /* A cache that says nothing of its tensors may have idle segments at any time. */
 static bool may_have_stale_segment(void)
 {
-    bool has_periods = period_ended_at && sys_now() - period_ended_at < LONGEST_PERIOD;
+    bool has_periods = period_ended_at && sys_now() - period_ended_at < MAX_PERIOD;
     EACH_DEVICE (device) {
         struct idleness idleness = segments_idleness(device);
-        if (device->in_other_caches || (idleness.nanoseconds >= quiet_spell &&
+        if (device->in_other_caches || (idleness.nanoseconds >= idle_time &&
                                         (!has_periods || idleness.marks >= STALE_PERIODS)))
             return true;
     }
@@ -157,7 +149,7 @@ static bool may_have_stale_segment(void)
 }
 
 /* In Python's main thread. */
-static int look(void *unused)
+static int flush_if_idle(void *unused)
 {
     (void)unused;
     uint64_t began_at = sys_now();
@@ -168,62 +160,62 @@ static int look(void *unused)
     if (has_shrunk)
         shrunk_at = now;
     else
-        next_look_at = now + (now - began_at) * LOOK_DUTY;
+        duty_note_run(&idle_flushes, IDLE_FLUSH_DUTY, now - began_at, now);
     spares_free(has_shrunk);
     posted = false;
     return interrupted ? -1 : 0; /* by Ctrl-C, which must reach the job */
 }
 
 /* If the pressure is back soon after a flush, it had not ended: wait longer next time. */
-static void renew_quiet_spell(void)
+static void renew_idle_time(void)
 {
     uint64_t shrunk = shrunk_at;
     uint64_t grown = host_memory_grown_at();
     if (!shrunk || grown < shrunk)
         return;
     shrunk_at = 0;
-    bool soon = grown - shrunk < max_u64(4 * quiet_spell, 60 * SECOND);
-    quiet_spell = soon ? min_u64(4 * quiet_spell, LONGEST_QUIET_SPELL) : FIRST_QUIET_SPELL;
+    bool soon = grown - shrunk < max_u64(4 * idle_time, 60 * SECOND);
+    idle_time = soon ? min_u64(4 * idle_time, MAX_IDLE_BEFORE_FLUSH) : MIN_IDLE_BEFORE_FLUSH;
 }
 
 static bool await_pressure(void)
 {
     struct timespec until;
     clock_gettime(CLOCK_REALTIME, &until);
-    uint64_t nanoseconds = (uint64_t)until.tv_nsec + LOOK_EVERY;
+    uint64_t nanoseconds = (uint64_t)until.tv_nsec + FLUSH_THREAD_TICK;
     until.tv_sec += (time_t)(nanoseconds / SECOND);
     until.tv_nsec = (long)(nanoseconds % SECOND);
     return sem_timedwait(&pressure, &until) == 0;
 }
 
-static void *watch(void *unused)
+static void *run_flush_thread(void *unused)
 {
     for (;;) {
         /* Not in the main thread, which may be waiting for the one that trains. */
         if (await_pressure())
             python_announce_pressure();
-        renew_quiet_spell();
+        renew_idle_time();
         uint64_t now = sys_now();
-        bool is_worth_a_look = sub_sat(now, host_memory_grown_at()) >= quiet_spell &&
-                               now >= next_look_at &&
+        bool is_worth_trying = sub_sat(now, host_memory_grown_at()) >= idle_time &&
+                               duty_is_due(&idle_flushes, IDLE_FLUSH_DUTY, now) &&
                                (may_have_stale_segment() || spares_have_expired());
-        if (is_worth_a_look && !atomic_exchange(&posted, true) && !python_post(look))
+        if (is_worth_trying && !atomic_exchange(&posted, true) && !python_post(flush_if_idle))
             posted = false;
     }
     return unused;
 }
 
-static void start_watching(void)
+static void start_flush_thread(void)
 {
     sem_init(&pressure, 0, 0);
-    sys_start_thread("overspill-cache", watch, NULL);
+    sys_start_thread("overspill-cache", run_flush_thread, NULL);
 }
 
 static void announce_once(atomic_flag *announced)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     if (python_is_listening() && !atomic_flag_test_and_set(announced)) {
-        pthread_once(&started, start_watching);
+        pthread_once(&started, start_flush_thread);
         sem_post(&pressure);
     }
 }
@@ -241,8 +233,8 @@ void flush_note_miss(struct device *device, uint64_t bytes, bool has_overflowed)
     device->missed += bytes;
     if (!has_overflowed)
         return;
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     flush_policy_note_overflow(&policies[device->ordinal]);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     announce_once(&announced);
 }

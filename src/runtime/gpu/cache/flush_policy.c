@@ -1,16 +1,7 @@
 #include "runtime/gpu/cache/flush_policy.h"
 
 #include "base/sys.h"
-
-enum {
-    MAX_REFUSALS = 4,              /* in a period */
-    MAX_PERIODS_WITH_REFUSALS = 2, /* the step that first overflows, and the first with offload */
-    FREE_TRIES = 2,                /* one after each of those */
-    FORGETTING_PERIODS = 8,        /* without a refusal, after which the count starts again */
-    RELAPSE_PERIODS = 32, /* an overflow this soon after a flush shows that it was no cure */
-    MAX_CALM_NEEDED = 64,
-    FAILED_PEAK_FRACTION = 32, /* by which the peak must fall before another try */
-};
+#include "job/tuning.h"
 
 static bool has_been_quiet(const struct flush_policy *policy)
 {
@@ -41,7 +32,7 @@ void flush_policy_note_overflow(struct flush_policy *policy)
 {
     if (!policy->has_overflowed && !is_relapse(policy)) {
         policy->is_flush_due = true;
-        policy->tries = FREE_TRIES - 1;
+        policy->tries = FREE_FLUSHES - 1;
         policy->failed_peak = 0;
         policy->calm_needed = 1;
     }
@@ -57,7 +48,7 @@ void flush_policy_end_period(struct flush_policy *policy, uint64_t peak, uint64_
         else if (policy->tries)
             policy->is_flush_due = policy->tries--;
         else /* the cache's own layout is what does not fit */
-            policy->failed_peak = peak - peak / FAILED_PEAK_FRACTION;
+            policy->failed_peak = peak - peak / FAILED_PEAK_DIVISOR;
     }
     policy->calm = fits && !policy->has_overflowed ? policy->calm + 1 : 0;
     policy->is_flush_due |= policy->calm && policy->calm == policy->calm_needed;

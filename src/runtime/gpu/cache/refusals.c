@@ -1,6 +1,7 @@
 #include "runtime/gpu/cache/refusals.h"
 
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "runtime/gpu/cache/flush.h"
 #include "runtime/gpu/cache/segments.h"
 #include "runtime/gpu/cache/torch.h"
@@ -12,9 +13,6 @@
 
 /* They wait up to 10 s for memory to be freed before their last try. */
 #define RETRY_COMES_WITHIN (15 * SECOND)
-
-/* A flush is worth having if it gives this fraction of the request. */
-enum { GAIN_FRACTION = 4 };
 
 atomic_bool refusals_private_pools = true;
 
@@ -85,7 +83,7 @@ static bool flush_gains(const struct request *request, struct cache_figures cach
     uint64_t kept = cache.on_device - cache.idle_on_device;
     uint64_t gain =
         min_u64(sub_sat(device_capacity(device, cache.on_device), kept), cache.idle_on_device);
-    return gain > 0 && gain >= request->bytes / GAIN_FRACTION;
+    return gain > 0 && gain >= request->bytes / FLUSH_GAIN_DIVISOR;
 }
 
 static bool should_refuse_cache(const struct request *request)

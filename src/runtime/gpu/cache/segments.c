@@ -1,10 +1,11 @@
 #include "runtime/gpu/cache/segments.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "runtime/gpu/driver/ranges.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 struct segment {
     struct range range;
@@ -13,16 +14,16 @@ struct segment {
     uint64_t live, live_in_host;
     uint64_t idle_since, idle_since_mark;
     bool relocated, outlived_flush;
-    struct segment *previous, *next;
+    LIST_ENTRY(segment) link;
 };
 
 static struct cache {
     struct cache_figures figures;
     uint64_t peaks[PEAK_READERS], marks;
-    struct segment *segments;
+    LIST_HEAD(, segment) segments;
 } caches[MAX_ORDINALS];
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = {.rank = RANK_GPU_TABLE};
 static struct ranges by_address;
 
 static bool is_idle(const struct segment *segment)
@@ -52,9 +53,7 @@ static bool remove_overlapping(CUdeviceptr address, uint64_t bytes)
         relocated |= segment->relocated;
         count(segment, -(uint64_t)1);
         ranges_remove(&by_address, &segment->range);
-        *(segment->previous ? &segment->previous->next : &segment->cache->segments) = segment->next;
-        if (segment->next)
-            segment->next->previous = segment->previous;
+        LIST_REMOVE(segment, link);
         free(segment);
     }
     return relocated;
@@ -65,37 +64,34 @@ void segments_add(const struct allocation *allocation, CUdeviceptr address, uint
     struct cache *cache = &caches[allocation->device->ordinal];
     struct segment *segment = malloc(sizeof *segment);
     CHECK(segment);
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     remove_overlapping(address, bytes);
     *segment = (struct segment){.range = {address, bytes},
                                 .cache = cache,
                                 .device_bytes = min_u64(allocation->device_bytes, bytes),
                                 .idle_since = sys_now(),
                                 .idle_since_mark = cache->marks,
-                                .relocated = allocation->relocated,
-                                .next = cache->segments};
-    if (segment->next)
-        segment->next->previous = segment;
-    cache->segments = segment;
+                                .relocated = allocation->relocated};
+    LIST_INSERT_HEAD(&cache->segments, segment, link);
     ranges_add(&by_address, &segment->range);
     count(segment, 1);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 bool segments_remove(CUdeviceptr address, uint64_t bytes)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     bool relocated = remove_overlapping(address, bytes);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return relocated;
 }
 
 bool segments_is_relocated(CUdeviceptr address)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     const struct segment *segment = ranges_find(&by_address, address, 1);
     bool relocated = segment && segment->relocated;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return relocated;
 }
 
@@ -118,7 +114,7 @@ void segments_note_tensor(const struct device *device, CUdeviceptr address, int6
 {
     struct cache *cache = &caches[device->ordinal];
     uint64_t end = address + (uint64_t)llabs(change);
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     for (struct segment *segment;
          address < end && (segment = ranges_find(&by_address, address, 1));) {
         uint64_t part_end = min_u64(end, segment->range.start + segment->range.bytes);
@@ -130,56 +126,58 @@ void segments_note_tensor(const struct device *device, CUdeviceptr address, int6
         cache->peaks[reader] = max_u64(cache->peaks[reader], cache->figures.live);
     DEBUG_CHECK(cache->figures.live - cache->figures.live_in_host + cache->figures.idle_on_device <=
                 cache->figures.on_device);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 struct cache_figures segments_figures(const struct device *device)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct cache_figures figures = caches[device->ordinal].figures;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return figures.is_reported ? figures : (struct cache_figures){0};
 }
 
 uint64_t segments_take_peak(const struct device *device, enum peak_reader reader)
 {
     struct cache *cache = &caches[device->ordinal];
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     uint64_t peak = cache->peaks[reader];
     cache->peaks[reader] = cache->figures.live;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return peak;
 }
 
 void segments_note_flush(const struct device *device)
 {
-    pthread_mutex_lock(&lock);
-    for (struct segment *each = caches[device->ordinal].segments; each; each = each->next) {
+    lock_acquire(&lock);
+    struct segment *each;
+    LIST_FOREACH (each, &caches[device->ordinal].segments, link) {
         count(each, -(uint64_t)1);
         each->outlived_flush = !each->live;
         count(each, 1);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void segments_mark(const struct device *device)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     caches[device->ordinal].marks++;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 struct idleness segments_idleness(const struct device *device)
 {
     const struct cache *cache = &caches[device->ordinal];
     struct idleness longest = {0};
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     uint64_t now = sys_now();
-    for (const struct segment *each = cache->segments; each; each = each->next)
+    const struct segment *each;
+    LIST_FOREACH (each, &cache->segments, link)
         if (is_idle(each) && each->device_bytes < each->range.bytes &&
             now - each->idle_since > longest.nanoseconds)
             longest =
                 (struct idleness){now - each->idle_since, cache->marks - each->idle_since_mark};
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return longest;
 }

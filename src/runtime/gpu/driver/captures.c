@@ -1,18 +1,21 @@
 #include "runtime/gpu/driver/captures.h"
 
+#include "base/lock.h"
+
 #include <pthread.h>
 
-static pthread_rwlock_t gate =
-    PTHREAD_RWLOCK_INITIALIZER; /* `count` rises only under its write lock */
+/* `count` rises only under the write lock, so a reader that finds it 0 holds captures off. */
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_int count;
 static atomic_bool ever;
 
 void captures_add(void)
 {
+    rank_enter(RANK_CAPTURE_GATE);
     pthread_rwlock_wrlock(&gate);
     ever = true;
     count++;
-    pthread_rwlock_unlock(&gate);
+    captures_allow();
 }
 
 void captures_remove(void)
@@ -42,16 +45,18 @@ bool captures_include(CUstream stream)
 
 bool captures_hold_off(void)
 {
+    rank_enter(RANK_CAPTURE_GATE);
     pthread_rwlock_rdlock(&gate);
     if (count == 0)
         return true;
-    pthread_rwlock_unlock(&gate);
+    captures_allow();
     return false;
 }
 
 void captures_allow(void)
 {
     pthread_rwlock_unlock(&gate);
+    rank_leave(RANK_CAPTURE_GATE);
 }
 
 void captures_after_fork_in_child(void)

@@ -1,12 +1,10 @@
 #include "runtime/gpu/driver/devices.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/attribution/attribution.h"
-
-#include <pthread.h>
-
-#define ESTIMATE_LASTS (200 * MILLISECOND)
 
 static struct device devices[MAX_ORDINALS];
 static atomic_bool described[MAX_ORDINALS];
@@ -50,7 +48,7 @@ static bool describe(struct device *device, CUdevice ordinal)
     device->total = total;
     device->torch_limit = total;
     set_budget(device);
-    device->headroom = min_u64(clamp_u64(total / 24, 96 * MIB, 768 * MIB), total / 8);
+    device->headroom = margin_of(DEVICE_HEADROOM, total);
     device->maps_host = driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY) &&
                         driver_attribute(ordinal, CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING);
     if (device->slot >= 0)
@@ -60,14 +58,14 @@ static bool describe(struct device *device, CUdevice ordinal)
 
 struct device *device_get(CUdevice ordinal)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct lock lock = {.rank = RANK_DEVICE_PROBE};
     if (ordinal < 0 || ordinal >= MAX_ORDINALS)
         return NULL;
     if (!described[ordinal]) {
-        pthread_mutex_lock(&lock);
+        lock_acquire(&lock);
         if (!described[ordinal])
             described[ordinal] = describe(&devices[ordinal], ordinal);
-        pthread_mutex_unlock(&lock);
+        lock_release(&lock);
     }
     return described[ordinal] ? &devices[ordinal] : NULL;
 }
@@ -107,7 +105,7 @@ void device_measure(struct device *device)
 
 uint64_t device_free(struct device *device)
 {
-    if (sys_now() - device->estimated_at > ESTIMATE_LASTS)
+    if (sys_now() - device->estimated_at > FREE_ESTIMATE_LASTS)
         device_measure(device);
     /* Our own count too: under WSL2 the driver may go on agreeing when the device is full. */
     return min_u64(device->free_estimate, sub_sat(device->total, budget_device_used(device->slot)));

@@ -11,11 +11,8 @@ struct device {
     CUdevice ordinal; /* as this process numbers it */
     int slot;         /* as the job's ledger does */
     uint64_t total;
-    _Atomic uint64_t budget; /* --gpu, or else `total` */
-    uint64_t headroom;       /* left free for the driver and for libraries */
-    bool maps_host;          /* kernels can use pinned host memory at its own address */
-
-    atomic_bool has_overflowed;
+    _Atomic uint64_t budget;      /* --gpu, or else `total` */
+    uint64_t headroom;            /* left free for the driver and for libraries */
     _Atomic uint64_t torch_limit; /* set by PyTorch's memory fraction, or else `total` */
 
     /* What this process has been given as this device's memory. */
@@ -26,6 +23,8 @@ struct device {
     /* Of caches' requests that have not fitted: their sum, and the fragmentation at the last. */
     _Atomic uint64_t missed, stranded_at_miss;
 
+    bool maps_host; /* kernels can use pinned host memory at its own address */
+    atomic_bool has_overflowed;
     atomic_bool was_used; /* something has been allocated in this period */
 
     _Atomic uint64_t free_estimate, estimated_at;

@@ -1,26 +1,27 @@
 #include "runtime/gpu/driver/driver.h"
 
+#include "base/lock.h"
+
 #include <dlfcn.h>
-#include <pthread.h>
 
 struct driver driver;
 atomic_bool driver_is_known;
 
 bool driver_adopt(const char *path)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct lock lock = {.rank = RANK_DRIVER};
     if (driver_is_known)
         return true;
     /* Never closed, so the functions stay valid. Not under our lock, as the loader has its own. */
     void *library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     struct driver found = library ? driver_look_up(library, libc_dlsym()) : (struct driver){0};
     dlerror();
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     if (!driver_is_known && found.cuInit) {
         driver = found;
         driver_is_known = true;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return driver_is_known;
 }
 

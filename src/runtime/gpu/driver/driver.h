@@ -1,35 +1,15 @@
 /* The real driver, once the job has loaded or called it. */
 #pragma once
 
-#include "base/libc.h"
-#include "cuda_api/calls.h"
-#include "cuda_api/types.h"
+#include "base/loader.h"
+#include "cuda_api/functions.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#define DRIVER_NAME "libcuda.so.1"
-
-/* A function that this driver lacks is NULL. Constant once driver_is_known. */
-extern struct driver {
-#define X(symbol, name, version, suffix, parameters) CUresult(*symbol) parameters;
-    CUDA_HOOKED_CALLS(X)
-    CUDA_USED_CALLS(X)
-#undef X
-} driver;
-
+/* Constant once driver_is_known. */
+extern struct driver driver;
 extern atomic_bool driver_is_known;
-
-static inline struct driver driver_look_up(void *library, dlsym_function find)
-{
-    struct driver found;
-#define X(symbol, name, version, suffix, parameters)                                               \
-    found.symbol = (__typeof__(found.symbol))find(library, #symbol);
-    CUDA_HOOKED_CALLS(X)
-    CUDA_USED_CALLS(X)
-#undef X
-    return found;
-}
 
 /* Takes the loaded library `path` for the driver, unless one is known already. Calls none of it. */
 bool driver_adopt(const char *path);

@@ -1,9 +1,9 @@
 #include "runtime/gpu/driver/pools.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "runtime/gpu/driver/ranges.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 struct pool {
@@ -11,7 +11,7 @@ struct pool {
     CUdevice ordinal;   /* -1 for none */
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = {.rank = RANK_GPU_TABLE};
 static struct ranges created;
 
 void pools_add(CUmemoryPool pool, const CUmemPoolProps *properties)
@@ -21,18 +21,18 @@ void pools_add(CUmemoryPool pool, const CUmemPoolProps *properties)
     struct pool *added = malloc(sizeof *added);
     CHECK(added);
     *added = (struct pool){{(uintptr_t)pool, 1}, on_device ? properties->location.id : -1};
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     ranges_add(&created, &added->range);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 void pools_remove(CUmemoryPool pool)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct pool *known = ranges_find(&created, (uintptr_t)pool, 1);
     if (known)
         ranges_remove(&created, &known->range);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     free(known);
 }
 
@@ -56,10 +56,10 @@ static CUdevice owner_of_default(CUmemoryPool pool, const struct device *likely)
 
 struct device *pool_device(CUmemoryPool pool, const struct device *likely)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     const struct pool *known = ranges_find(&created, (uintptr_t)pool, 1);
     CUdevice ordinal = known ? known->ordinal : -1;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return device_get(known ? ordinal : owner_of_default(pool, likely));
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/gpu/frameworks/framework_policy.h"
 
-#include "base/segments.h"
+#include "base/loader.h"
 #include "base/sys.h"
 
 #include <dlfcn.h>

@@ -1,9 +1,9 @@
 #include "runtime/gpu/frameworks/python_calls.h"
 
-#include "base/libc.h"
+#include "base/loader.h"
+#include "base/lock.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdatomic.h>
 
 static struct {
@@ -14,7 +14,7 @@ static struct {
     void (*leave)(int state);
 } python;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* keeps Python alive while we call it */
+static struct lock lock = {.rank = RANK_PYTHON_CALLS}; /* keeps Python alive while we call it */
 static void *_Atomic flusher, *_Atomic pressure_handler;
 
 void python_set_callbacks(void *flush, void *on_pressure)
@@ -26,12 +26,12 @@ void python_set_callbacks(void *flush, void *on_pressure)
         python.leave = libc_dlsym()(RTLD_DEFAULT, "PyGILState_Release");
         python.call = libc_dlsym()(RTLD_DEFAULT, "PyObject_CallObject");
     }
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     bool usable =
         python.add_pending_call && python.release && python.enter && python.leave && python.call;
     flusher = usable ? flush : NULL;
     pressure_handler = usable ? on_pressure : NULL;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 bool python_is_listening(void)
@@ -41,20 +41,20 @@ bool python_is_listening(void)
 
 void python_announce_pressure(void)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     if (pressure_handler) {
         int state = python.enter();
         python.release(python.call(pressure_handler, NULL));
         python.leave(state);
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 bool python_post(int (*function)(void *unused))
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     bool posted = flusher && python.add_pending_call(function, NULL) == 0;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return posted;
 }
 
@@ -69,5 +69,5 @@ bool python_flush(void)
 
 void python_after_fork_in_child(void)
 {
-    pthread_mutex_init(&lock, NULL); /* a thread holds it while it waits for the interpreter */
+    lock_reset(&lock); /* a thread holds it while it waits for the interpreter */
 }

@@ -1,22 +1,23 @@
 #include "runtime/gpu/memory/allocations.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/gpu/driver/ranges.h"
 #include "runtime/gpu/memory/host_memory.h"
 
-#include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 struct node {
     struct range range;
     struct allocation allocation;
-    struct node *previous, *next; /* in `all_addresses` */
+    LIST_ENTRY(node) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct lock lock = {.rank = RANK_GPU_TABLE};
 static struct ranges by_address, host_by_address;
-static struct node all_addresses = {.previous = &all_addresses, .next = &all_addresses};
+static LIST_HEAD(, node) all;
 
 void allocation_post_event(const struct allocation *allocation, bool with_caller)
 {
@@ -38,7 +39,7 @@ void allocation_refund_device(const struct allocation *allocation)
 void allocation_refund(const struct allocation *allocation)
 {
     allocation_refund_device(allocation);
-    host_memory_refund(allocation->host_bytes, allocation->outside_rss);
+    host_memory_refund(allocation->host_bytes, allocation->reservation);
 }
 
 void allocation_count(const struct allocation *allocation, int sign)
@@ -59,8 +60,7 @@ static void take_node(struct node *node, struct allocation *allocation)
     ranges_remove(&by_address, &node->range);
     if (allocation->host_bytes)
         ranges_remove(&host_by_address, &node->range);
-    node->previous->next = node->next;
-    node->next->previous = node->previous;
+    LIST_REMOVE(node, link);
     free(node);
 }
 
@@ -71,7 +71,7 @@ void allocations_add(const struct allocation *allocation)
     struct node *node = malloc(sizeof *node);
     CHECK(node);
     *node = (struct node){.range = {allocation->key, bytes}, .allocation = *allocation};
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     /* Freed in a way that we do not see, such as by a graph or with its pool. */
     for (struct node *stale; (stale = ranges_find(&by_address, allocation->key, bytes));) {
         struct allocation gone;
@@ -82,33 +82,31 @@ void allocations_add(const struct allocation *allocation)
     ranges_add(&by_address, &node->range);
     if (allocation->host_bytes)
         ranges_add(&host_by_address, &node->range);
-    node->previous = &all_addresses;
-    node->next = all_addresses.next;
-    node->previous->next = node->next->previous = node;
-    pthread_mutex_unlock(&lock);
+    LIST_INSERT_HEAD(&all, node, link);
+    lock_release(&lock);
 }
 
 bool allocations_take(CUdeviceptr address, struct allocation *allocation)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     struct node *node = ranges_find(&by_address, address, 1);
     bool found = node && node->range.start == address;
     if (found)
         take_node(node, allocation);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return found;
 }
 
 bool allocations_take_from(CUcontext context, struct allocation *allocation)
 {
-    pthread_mutex_lock(&lock);
-    struct node *node = all_addresses.next;
-    while (node != &all_addresses && node->allocation.context != context)
-        node = node->next;
-    bool found = node != &all_addresses;
+    lock_acquire(&lock);
+    struct node *node = LIST_FIRST(&all);
+    while (node && node->allocation.context != context)
+        node = LIST_NEXT(node, link);
+    bool found = node != NULL;
     if (found)
         take_node(node, allocation);
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return found;
 }
 
@@ -116,8 +114,9 @@ struct allocation *allocations_list_split(size_t *count)
 {
     struct allocation *list = NULL;
     *count = 0;
-    pthread_mutex_lock(&lock);
-    for (struct node *node = all_addresses.next; node != &all_addresses; node = node->next) {
+    lock_acquire(&lock);
+    const struct node *node;
+    LIST_FOREACH (node, &all, link) {
         if (node->allocation.backing != BACKING_SPLIT)
             continue;
         struct allocation *longer = reallocarray(list, *count + 1, sizeof *list);
@@ -125,7 +124,7 @@ struct allocation *allocations_list_split(size_t *count)
         list = longer;
         list[(*count)++] = node->allocation;
     }
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return list;
 }
 
@@ -139,10 +138,10 @@ uint64_t allocations_host_bytes(CUdeviceptr address, uint64_t bytes)
 
 bool allocations_find_host_backed(CUdeviceptr address, struct allocation *allocation)
 {
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     const struct node *node = ranges_find(&host_by_address, address, 1);
     if (node)
         *allocation = node->allocation;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return node != NULL;
 }

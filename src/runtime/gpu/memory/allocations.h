@@ -9,6 +9,7 @@
 
 #include "runtime/gpu/driver/devices.h"
 #include "runtime/gpu/frameworks/framework_policy.h"
+#include "runtime/pager/reserve.h"
 
 enum backing {
     BACKING_DEVICE,  /* the driver's own, as the job asked */
@@ -24,11 +25,11 @@ struct allocation {
     CUcontext context; /* that takes it along when destroyed, or NULL */
     uint64_t asked_bytes, device_bytes, host_bytes;
     CUmemGenericAllocationHandle tail; /* BACKING_SPLIT */
+    struct reservation reservation;    /* of `host_bytes` */
     enum framework framework;
     bool is_reversed;   /* BACKING_SPLIT, of a handle: the tail lies below the head */
     bool is_segment;    /* of PyTorch's cache */
     bool relocated;     /* in host memory because the adapter has asked for that */
-    bool outside_rss;   /* its host memory is not in the process's RSS */
     bool is_exportable; /* BACKING_HOST_VMM: it was asked for with a descriptor */
 };
 

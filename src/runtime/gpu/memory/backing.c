@@ -2,24 +2,22 @@
 
 #include "base/sys.h"
 #include "job/job.h"
+#include "job/tuning.h"
 #include "runtime/gpu/memory/host_memory.h"
 #include "runtime/gpu/memory/virtual_memory.h"
 
-/* A spare may be larger than the request by this fraction. */
-enum { SLACK_FRACTION = 4 };
-
 static enum shortage pin(struct spare *spare)
 {
-    enum shortage shortage = host_memory_charge(spare->bytes);
+    enum shortage shortage = host_memory_charge(spare->bytes, &spare->reservation);
     if (shortage)
         return shortage;
     void *host = NULL;
     bool made = spare->backing == BACKING_PINNED
-                    ? host_memory_pin(spare->bytes, &host, &spare->outside_rss)
+                    ? host_memory_pin(&spare->reservation, &host)
                     : virtual_memory_create_on_host(spare->device, spare->bytes,
                                                     spare->is_exportable, &spare->key);
     if (!made) {
-        host_memory_refund(spare->bytes, true);
+        host_memory_refund(spare->bytes, spare->reservation);
         return SHORT_OF_PINNING;
     }
     spare->key = host ? (uintptr_t)host : spare->key;
@@ -40,12 +38,12 @@ static enum shortage in_pinned_memory(const struct request *request, struct allo
     uint64_t bytes = round_up(request->bytes, SMALL_ALIGNMENT);
     struct spare spare = {BACKING_PINNED, .bytes = bytes, request->device, request->context};
     enum shortage shortage =
-        take_or_pin(&spare, bytes + bytes / SLACK_FRACTION + KIB,
+        take_or_pin(&spare, bytes + bytes / SPARE_SLACK_DIVISOR + KIB,
                     request->kind == REQUEST_STREAM_ORDERED ? &request->stream : NULL);
     *allocation = (struct allocation){.key = spare.key,
                                       .backing = BACKING_PINNED,
                                       .host_bytes = spare.bytes,
-                                      .outside_rss = spare.outside_rss};
+                                      .reservation = spare.reservation};
     return shortage;
 }
 
@@ -71,8 +69,8 @@ static bool split(const struct request *request, uint64_t room, struct allocatio
         return false;
     uint64_t bytes = round_up(request->bytes, granule);
     uint64_t least = max_u64(sub_sat(bytes, room / granule * granule), granule);
-    struct spare tail = {BACKING_HOST_VMM, .bytes = least, device, .outside_rss = true};
-    if (take_or_pin(&tail, min_u64(least + least / SLACK_FRACTION, bytes - granule), NULL))
+    struct spare tail = {BACKING_HOST_VMM, .bytes = least, device};
+    if (take_or_pin(&tail, min_u64(least + least / SPARE_SLACK_DIVISOR, bytes - granule), NULL))
         return false;
     *allocation = (struct allocation){.backing = BACKING_SPLIT,
                                       .device = device,
@@ -81,7 +79,7 @@ static bool split(const struct request *request, uint64_t room, struct allocatio
                                                      framework_fills_downwards(request->framework),
                                       .device_bytes = bytes - tail.bytes,
                                       .host_bytes = tail.bytes,
-                                      .outside_rss = true};
+                                      .reservation = tail.reservation};
     if (device_charge(device, allocation->device_bytes, false)) {
         if (make_head(request, allocation))
             return true;
@@ -97,14 +95,13 @@ static enum shortage as_host_handle(const struct request *request, struct alloca
     if (!granule || request->bytes % granule)
         return SHORT_OF_VIRTUAL_MEMORY;
     struct spare spare = {BACKING_HOST_VMM, .bytes = request->bytes, request->device,
-                          .outside_rss = true,
                           .is_exportable = request->properties->requestedHandleTypes &
                                            CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR};
     enum shortage shortage = take_or_pin(&spare, spare.bytes, NULL);
     *allocation = (struct allocation){.key = spare.key,
                                       .backing = BACKING_HOST_VMM,
                                       .host_bytes = spare.bytes,
-                                      .outside_rss = true,
+                                      .reservation = spare.reservation,
                                       .is_exportable = spare.is_exportable};
     return shortage;
 }
@@ -132,6 +129,6 @@ struct spare backing_of(const struct allocation *allocation)
                           allocation->host_bytes,
                           allocation->device,
                           is_pinned ? allocation->context : NULL,
-                          allocation->outside_rss,
+                          allocation->reservation,
                           allocation->is_exportable};
 }

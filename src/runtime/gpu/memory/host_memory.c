@@ -2,15 +2,14 @@
 
 #include "base/sys.h"
 #include "job/job.h"
-#include "runtime/pager/pager.h"
 
 static _Atomic uint64_t grown_at;
 
-enum shortage host_memory_charge(uint64_t bytes)
+enum shortage host_memory_charge(uint64_t bytes, struct reservation *reservation)
 {
     if (!budget_charge_device(HOST_SLOT, bytes, job->settings.overflow))
         return SHORT_OF_OVERFLOW;
-    if (!pager_make_room(bytes, 0)) {
+    if (!pager_reserve(reservation, bytes, 0)) {
         budget_refund_device(HOST_SLOT, bytes);
         return SHORT_OF_RAM;
     }
@@ -18,24 +17,22 @@ enum shortage host_memory_charge(uint64_t bytes)
     return SHORT_OF_NOTHING;
 }
 
-void host_memory_refund(uint64_t bytes, bool outside_rss)
+void host_memory_refund(uint64_t bytes, struct reservation reservation)
 {
     budget_refund_device(HOST_SLOT, bytes);
-    if (outside_rss)
-        budget_add_outside_rss(-(int64_t)bytes);
+    pager_unreserve(&reservation);
 }
 
-bool host_memory_pin(uint64_t bytes, void **host, bool *outside_rss)
+bool host_memory_pin(struct reservation *reservation, void **host)
 {
+    uint64_t bytes = reservation->bytes;
     uint64_t before = pager_unpageable();
-    *outside_rss = true;
     if (DRIVER(cuMemHostAlloc, host, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP) !=
         CUDA_SUCCESS)
         return false;
-    /* That depends on how the driver maps it. Counting it twice would spill for nothing. */
-    *outside_rss = pager_unpageable() < before + bytes / 2;
-    if (!*outside_rss)
-        budget_add_outside_rss(-(int64_t)bytes);
+    /* Whether the RSS shows it depends on how the driver maps it. It must not count twice. */
+    if (pager_unpageable() >= before + bytes / 2)
+        pager_unreserve(reservation);
     return true;
 }
 

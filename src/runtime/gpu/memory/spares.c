@@ -1,38 +1,33 @@
 #include "runtime/gpu/memory/spares.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "runtime/gpu/driver/captures.h"
 #include "runtime/gpu/memory/host_memory.h"
 
-#include <pthread.h>
 #include <stdlib.h>
-
-#define KEPT_BRIEFLY SECOND
-#define KEPT_IN_A_CYCLE (60 * SECOND)
-
-/* Times that pinning has followed unpinning, after which the job is taken to be in a cycle. */
-enum { TURNS_OF_A_CYCLE = 2 };
+#include <sys/queue.h>
 
 struct kept {
     struct spare spare;
     CUevent last_use;        /* NULL if there is none to wait for, or its context has gone */
     CUcontext event_context; /* the stream's, which need not be the allocation's */
     uint64_t freed_at;
-    struct kept *next;
+    LIST_ENTRY(kept) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct kept *list;   /* the newest first */
-static atomic_size_t count; /* lets the common case skip the lock */
+static struct lock lock = {.rank = RANK_GPU_TABLE};
+static LIST_HEAD(, kept) list; /* the newest first */
+static atomic_size_t count;    /* lets the common case skip the lock */
 static _Atomic uint64_t unpinned_at, turns;
 
 static void put(struct kept *kept)
 {
-    pthread_mutex_lock(&lock);
-    kept->next = list;
-    list = kept;
+    lock_acquire(&lock);
+    LIST_INSERT_HEAD(&list, kept, link);
     count++;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
 }
 
 /* Takes out the smallest that suits. */
@@ -40,18 +35,18 @@ static struct kept *take(bool (*suits)(const struct kept *, const void *), const
 {
     if (count == 0)
         return NULL;
-    pthread_mutex_lock(&lock);
-    struct kept **best = NULL;
-    for (struct kept **link = &list; *link; link = &(*link)->next)
-        if (suits(*link, wanted) && (!best || (*link)->spare.bytes < (*best)->spare.bytes))
-            best = link;
-    struct kept *kept = best ? *best : NULL;
-    if (kept) {
-        *best = kept->next;
+    lock_acquire(&lock);
+    struct kept *best = NULL;
+    struct kept *kept;
+    LIST_FOREACH (kept, &list, link)
+        if (suits(kept, wanted) && (!best || kept->spare.bytes < best->spare.bytes))
+            best = kept;
+    if (best) {
+        LIST_REMOVE(best, link);
         count--;
     }
-    pthread_mutex_unlock(&lock);
-    return kept;
+    lock_release(&lock);
+    return best;
 }
 
 static void destroy(struct kept *kept)
@@ -69,7 +64,7 @@ static void unpin(struct spare spare)
     else
         DRIVER(cuMemRelease, spare.key);
     driver_leave(scope);
-    host_memory_refund(spare.bytes, spare.outside_rss);
+    host_memory_refund(spare.bytes, spare.reservation);
     unpinned_at = sys_now();
 }
 
@@ -77,7 +72,7 @@ void spares_note_pinning(void)
 {
     uint64_t at = atomic_exchange(&unpinned_at, 0);
     if (at)
-        turns = sys_now() - at < KEPT_IN_A_CYCLE ? turns + 1 : 0;
+        turns = sys_now() - at < SPARES_KEPT_IN_A_CYCLE ? turns + 1 : 0;
 }
 
 static struct kept *new_kept(struct spare spare)
@@ -147,7 +142,8 @@ bool spares_take(struct spare *spare, uint64_t max_bytes, const CUstream *stream
 
 static uint64_t expiry(void)
 {
-    return sub_sat(sys_now(), turns >= TURNS_OF_A_CYCLE ? KEPT_IN_A_CYCLE : KEPT_BRIEFLY);
+    return sub_sat(sys_now(),
+                   turns >= TURNS_OF_A_CYCLE ? SPARES_KEPT_IN_A_CYCLE : SPARES_KEPT_BRIEFLY);
 }
 
 static bool was_freed_before(const struct kept *kept, const void *time)
@@ -159,10 +155,11 @@ bool spares_have_expired(void)
 {
     uint64_t before = expiry();
     bool found = false;
-    pthread_mutex_lock(&lock);
-    for (const struct kept *kept = list; kept && !found; kept = kept->next)
-        found = was_freed_before(kept, &before);
-    pthread_mutex_unlock(&lock);
+    lock_acquire(&lock);
+    const struct kept *kept;
+    LIST_FOREACH (kept, &list, link)
+        found |= was_freed_before(kept, &before);
+    lock_release(&lock);
     return found;
 }
 
@@ -203,13 +200,14 @@ static bool is_of_context(const struct kept *kept, const void *context)
 
 void spares_forget_context(CUcontext context)
 {
-    pthread_mutex_lock(&lock);
-    for (struct kept *kept = list; kept; kept = kept->next)
-        if (kept->event_context == context)
-            kept->last_use = NULL;
-    pthread_mutex_unlock(&lock);
+    lock_acquire(&lock);
+    struct kept *each;
+    LIST_FOREACH (each, &list, link)
+        if (each->event_context == context)
+            each->last_use = NULL;
+    lock_release(&lock);
     for (struct kept *kept; (kept = take(is_of_context, context));) {
-        host_memory_refund(kept->spare.bytes, kept->spare.outside_rss);
+        host_memory_refund(kept->spare.bytes, kept->spare.reservation);
         destroy(kept);
     }
     spares_free(true);

@@ -13,7 +13,8 @@ struct spare {
     uint64_t key, bytes;  /* its address or its handle */
     const struct device *device;
     CUcontext context; /* that pinned it; a handle has none */
-    bool outside_rss, is_exportable;
+    struct reservation reservation;
+    bool is_exportable;
 };
 
 /* Takes over memory that no work is using, and keeps it or frees it. */

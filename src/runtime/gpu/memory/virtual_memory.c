@@ -1,8 +1,8 @@
 #include "runtime/gpu/memory/virtual_memory.h"
 
+#include "base/lock.h"
 #include "base/sys.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,13 +105,13 @@ static void probe(struct host_support *host, CUdevice ordinal)
 
 uint64_t virtual_memory_granule(const struct device *device)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct lock lock = {.rank = RANK_VIRTUAL_MEMORY_PROBE};
     struct host_support *host = &support[device->ordinal];
-    pthread_mutex_lock(&lock);
+    lock_acquire(&lock);
     if (!host->probed)
         probe(host, device->ordinal);
     host->probed = true;
-    pthread_mutex_unlock(&lock);
+    lock_release(&lock);
     return host->granule;
 }
 

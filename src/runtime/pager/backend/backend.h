@@ -1,21 +1,17 @@
 /*
  * A fault back end puts frames into the job's view, takes them out, and reports the job's accesses
- * to what is missing. To add one, implement this table and list it in backends.c.
+ * to what is missing. To add one, implement this table and list it in ../startup.c.
  *
  * Every operation is atomic as the job sees it: another thread finds either all of the data or a
  * fault. They are called with the pager's lock held and return 0 or -errno.
  */
 #pragma once
 
+#include "base/sys.h"
 #include "job/job.h"
 
 #include <stdbool.h>
 #include <stddef.h>
-
-struct span {
-    char *start;
-    size_t bytes;
-};
 
 enum area {
     AREA_BLOCKS,      /* where the job's blocks are */
@@ -80,10 +76,3 @@ struct fault_backend {
 
 extern const struct fault_backend backend_userfaultfd;
 extern const struct fault_backend backend_signal;
-
-/* Starts the chosen back end, or the best one that works. NULL, and why, if none does. */
-const struct fault_backend *backend_start(enum fault_choice choice,
-                                          const struct fault_client *client, int *error);
-
-/* 0 if userfaultfd is fully available to this process. */
-int userfaultfd_probe(void);

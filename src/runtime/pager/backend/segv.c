@@ -10,7 +10,7 @@
 /* glibc's other name for sigaction, which preload/ does not wrap. */
 extern int libc_sigaction(int, const struct sigaction *, struct sigaction *) __asm__("__sigaction");
 
-enum { STAND_IN = SIGSTKFLT, PAGE_FAULT_WRITE = 1 << 1, PAGE_FAULT_FETCH = 1 << 4 };
+enum { STAND_IN = SIGSTKFLT };
 
 static const struct fault_client *client;
 static struct lock action_lock = {.rank = RANK_SEGV_ACTION};
@@ -85,13 +85,13 @@ static void pass_to_job(siginfo_t *info, ucontext_t *context)
  * A fault on accessible memory usually means that another thread had it served first. If it comes
  * again with nothing changed, the job has protected the page itself.
  */
-static bool serve(char *address, greg_t cause)
+static bool serve(char *address, enum fault_access access)
 {
     static THREAD_LOCAL char *needless_address;
     static THREAD_LOCAL unsigned needless_version;
     unsigned version = 0;
-    bool served = client->serve(address, cause & PAGE_FAULT_WRITE, &version);
-    if (!served && !cause) /* gVisor gives no cause, and this page could be read */
+    bool served = client->serve(address, access == ACCESS_WRITE, &version);
+    if (!served && access == ACCESS_UNKNOWN) /* the page can be read, so this was a write */
         served = client->serve(address, true, &version);
     bool repeated = address == needless_address && version == needless_version;
     needless_address = !served && !repeated ? address : NULL;
@@ -103,11 +103,11 @@ static void on_segv(int signal, siginfo_t *info, void *untyped_context)
 {
     (void)signal;
     ucontext_t *context = untyped_context;
-    greg_t cause = context->uc_mcontext.gregs[REG_ERR];
+    enum fault_access access = arch_fault_access(context);
     bool in_blocks =
         (uintptr_t)info->si_addr - (uintptr_t)client->blocks.start < client->blocks.bytes;
-    if (info->si_code <= 0 || !in_blocks || (cause & PAGE_FAULT_FETCH) ||
-        !serve(info->si_addr, cause))
+    if (info->si_code <= 0 || !in_blocks || access == ACCESS_EXECUTE ||
+        !serve(info->si_addr, access))
         pass_to_job(info, context);
 }
 

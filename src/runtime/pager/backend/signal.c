@@ -92,8 +92,7 @@ static int move_out(struct span source, char *frame)
  */
 static bool is_one_mapping(struct span range)
 {
-    const size_t impossible = (size_t)1 << 46;
-    return SYS(SYS_mremap, range.start, range.bytes, impossible, 0) != -EFAULT;
+    return SYS(SYS_mremap, range.start, range.bytes, ARCH_IMPOSSIBLE_MAPPING_BYTES, 0) != -EFAULT;
 }
 
 static int unmap(struct span source, char *frame)

@@ -7,9 +7,9 @@
 #include "base/descriptor.h"
 #include "base/lock.h"
 #include "base/sys.h"
+#include "base/userfaultfd.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -17,9 +17,6 @@
 
 /* The kernel's interface, spelled out so that the build does not need recent headers. */
 enum {
-    FEATURE_WRITE_PROTECT = 1 << 0,
-    FEATURE_EXACT_ADDRESS = 1 << 11,
-    FEATURE_MOVE = 1 << 16,
     MOVE_DONT_WAKE = 1 << 0,
     MOVE_ALLOW_HOLES = 1 << 1,
     PROTECT_ON = 1 << 0,
@@ -35,11 +32,10 @@ struct protect_request {
     uint64_t mode;
 };
 
-#define IOCTL_NEW _IO(UFFDIO, 0x00)
 #define IOCTL_MOVE _IOWR(UFFDIO, 0x05, struct move_request)
 #define IOCTL_PROTECT _IOWR(UFFDIO, 0x06, struct protect_request)
 
-enum { SERVER_COUNT = 4, MOVE_ATTEMPTS = 20, POLL_MILLISECONDS = 1000 };
+enum { SERVER_COUNT = 4, MOVE_ATTEMPTS = 20 };
 
 static const struct fault_client *client;
 static struct descriptor faults;
@@ -55,33 +51,6 @@ static long control(unsigned long request, void *argument)
 static struct uffdio_range range_of(struct span span)
 {
     return (struct uffdio_range){(uintptr_t)span.start, span.bytes};
-}
-
-static long open_userfaultfd(void)
-{
-    const int flags = O_CLOEXEC | O_NONBLOCK;
-    long fd = SYS(SYS_userfaultfd, flags);
-    if (fd == -EPERM) {
-        long device = SYS(SYS_openat, AT_FDCWD, "/dev/userfaultfd", O_RDWR | O_CLOEXEC);
-        if (device < 0)
-            return fd;
-        fd = SYS(SYS_ioctl, device, IOCTL_NEW, flags);
-        SYS(SYS_close, device);
-    }
-    if (fd < 0)
-        return fd;
-    const uint64_t needed = FEATURE_WRITE_PROTECT | FEATURE_EXACT_ADDRESS | FEATURE_MOVE;
-    struct uffdio_api api = {.api = UFFD_API, .features = needed};
-    if (SYS(SYS_ioctl, fd, UFFDIO_API, &api) == 0 && (api.features & needed) == needed)
-        return fd;
-    SYS(SYS_close, fd);
-    return -EOPNOTSUPP;
-}
-
-int userfaultfd_probe(void)
-{
-    long fd = open_userfaultfd();
-    return (int)(fd < 0 ? fd : SYS(SYS_close, fd));
 }
 
 static int watch(struct span span, uint64_t mode)
@@ -172,7 +141,7 @@ static void *run_server(void *unused)
         } else if (result == -EAGAIN || result == -EINTR) {
             /* Times out in case the descriptor has been moved to another number meanwhile. */
             struct pollfd readable = {.fd = faults.number, .events = POLLIN};
-            SYS(SYS_poll, &readable, 1, POLL_MILLISECONDS);
+            SYS(SYS_ppoll, &readable, 1, &(struct timespec){.tv_sec = 1});
         } else {
             stop_job(STOP_MAPPING_FAILED, EBADF); /* closed: missing pages would read as zero */
         }
@@ -197,7 +166,7 @@ static int start_servers(void)
 static int start(const struct fault_client *new_client)
 {
     client = new_client;
-    int error = descriptor_adopt(&faults, open_userfaultfd());
+    int error = descriptor_adopt(&faults, userfaultfd_open());
     if (!error)
         error = reset(client->blocks, AREA_BLOCKS);
     if (error) {
@@ -323,8 +292,8 @@ static int after_fork(bool in_child)
         return client->each_own_span(hide_from_forks);
     /* The child has inherited the memory, but neither the registration nor the servers. */
     descriptor_close(&faults);
-    reader_lock.state = 0;
-    int error = descriptor_adopt(&faults, open_userfaultfd());
+    lock_reset(&reader_lock);
+    int error = descriptor_adopt(&faults, userfaultfd_open());
     if (!error)
         error = client->each_own_span(watch_blocks);
     return error ? error : start_servers();

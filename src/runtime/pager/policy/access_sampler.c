@@ -1,185 +1,147 @@
 #include "runtime/pager/policy/access_sampler.h"
 
-#include "runtime/pager/blocks.h"
 #include "runtime/pager/policy/readahead.h"
-#include "runtime/pager/resident_limit.h"
-#include "runtime/pager/trace.h"
-#include "runtime/pager/units.h"
-
-enum {
-    STRIPE_FRACTION = 512, /* of --ram */
-    RAM_PER_EVENT = 8192,
-    WINDOW_FRACTION = 10,  /* of the allowance */
-    IN_PLACE_FRACTION = 3, /* the same, for a job whose operations cannot be told apart */
-    CREDIT_FACTOR = 4,
-};
-
-#define MIN_WINDOW_BYTES (24 * MIB)
-
-static struct forecast *forecast;
-static uint64_t stripe_bytes, progress;
-static uint64_t operation_began_at, left_behind;
-
-/* Keeps the faults that watching causes in proportion to those that the job has anyway. */
-static uint64_t credit;
+#include "runtime/pager/table/blocks.h"
 
 static uint64_t power_of_two(uint64_t at_most)
 {
     return (uint64_t)1 << (63 - __builtin_clzll(at_most));
 }
 
-static bool is_watching(void)
+/* Creates the forecast when the job first spills. */
+static bool is_sampling(struct policy *policy)
 {
-    if (!resident_limit_is_spilling())
+    struct access_sampler *state = &policy->sampler;
+    if (!policy_is_spilling(policy))
         return false;
-    if (!stripe_bytes) {
-        uint64_t ram = job->settings.ram;
-        uint32_t events = (uint32_t)power_of_two(clamp_u64(ram / RAM_PER_EVENT, 1 << 12, 1 << 19));
-        stripe_bytes = power_of_two(max_u64(ram / STRIPE_FRACTION, CHUNK_BYTES));
-        forecast = forecast_create(events, stripe_bytes);
-        trace_note(TRACE_START, events, stripe_bytes, 0);
-        trace_note(TRACE_LIMIT, 0, resident_limit_bytes(), 0);
+    if (!state->stripe_bytes) {
+        uint64_t events = clamp_u64(policy->ram / RAM_PER_FORECAST_EVENT, 1 << 12, 1 << 19);
+        state->stripe_bytes = power_of_two(max_u64(policy->ram / STRIPE_DIVISOR, CHUNK_BYTES));
+        state->forecast = forecast_create((uint32_t)power_of_two(events), state->stripe_bytes);
     }
-    return forecast;
+    return state->forecast;
 }
 
-struct forecast *access_sampler_forecast(void)
+void sampler_note_allocation(struct policy *policy, struct span block, uint32_t site)
 {
-    return forecast;
-}
-
-uint64_t access_sampler_progress(void)
-{
-    return progress;
-}
-
-void access_sampler_allocate(struct span block, uint32_t site)
-{
-    if (!is_watching())
+    struct access_sampler *state = &policy->sampler;
+    if (!is_sampling(policy))
         return;
-    forecast_block forecast_id = forecast_allocate(forecast, site, block.bytes, block.start);
-    piece_at(block.start)->forecast_id = forecast_id;
-    progress += min_u64(block.bytes, resident_limit_bytes() / 8);
+    piece_at(policy->table, block.start)->forecast_id =
+        forecast_allocate(state->forecast, site, block.bytes, block.start);
+    state->progress += min_u64(block.bytes, limit_bytes(policy) / 8);
     /* An operation begins by allocating its result, and may go over its operands many times. */
-    if (block.bytes >= MIB) {
-        operation_began_at = progress;
-        left_behind = sub_sat(bytes_in(UNIT_ACTIVE), access_sampler_window());
+    if (block.bytes >= MIN_RESULT_BYTES) {
+        state->operation_began_at = state->progress;
+        state->left_behind = sub_sat(bytes_in(policy->table, UNIT_ACTIVE), sampler_window(policy));
     }
-    trace_note(TRACE_LIMIT, 0, resident_limit_bytes(), 0);
-    trace_note(TRACE_ALLOCATE, forecast_id, block.bytes, site);
 }
 
-void access_sampler_free(const char *block)
+void sampler_note_free(struct policy *policy, const char *block)
 {
-    struct unit *header = piece_at(block);
+    struct unit *header = piece_at(policy->table, block);
     if (!header->forecast_id)
         return;
-    forecast_free(forecast, header->forecast_id);
-    trace_note(TRACE_FREE, header->forecast_id, 0, 0);
-    progress += header->block_pages * PAGE_BYTES;
+    forecast_free(policy->sampler.forecast, header->forecast_id);
+    policy->sampler.progress += header->block_pages * PAGE_BYTES;
     header->forecast_id = 0;
 }
 
-/* Whether the job is working on this chunk's segment already. */
-static bool is_in_sight(const struct chunk *chunk, struct span block)
+void sampler_note_step_end(struct policy *policy)
 {
-    size_t offset = (size_t)(chunk_span(chunk).start - block.start) / stripe_bytes * stripe_bytes;
-    struct span stripe = {block.start + offset, min_u64(stripe_bytes, block.bytes - offset)};
-    EACH_CHUNK (other, stripe) {
-        if (other != chunk && chunk_units(other)->state == UNIT_ACTIVE)
+    if (is_sampling(policy))
+        forecast_end_step(policy->sampler.forecast);
+}
+
+/* Whether another chunk of this one's stripe is ACTIVE, so that the touch has been logged. */
+static bool stripe_is_in_use(const struct policy *policy, const struct chunk *chunk,
+                             struct span block)
+{
+    const struct page_table *table = policy->table;
+    uint64_t bytes = policy->sampler.stripe_bytes;
+    size_t offset = (size_t)(chunk_span(table, chunk).start - block.start) / bytes * bytes;
+    struct span stripe = {block.start + offset, min_u64(bytes, block.bytes - offset)};
+    EACH_CHUNK (table, other, stripe) {
+        if (other != chunk && chunk_units(table, other)->state == UNIT_ACTIVE)
             return true;
     }
     return false;
 }
 
-void access_sampler_touch(const char *address, bool is_write)
+void sampler_note_touch(struct policy *policy, const char *address)
 {
-    if (!is_watching())
+    struct access_sampler *state = &policy->sampler;
+    const struct page_table *table = policy->table;
+    if (!is_sampling(policy))
         return;
-    /* Working on very many places at once, the job is done with none of them soon. */
-    if (readahead_unit_size() != UNIT_SIZE_HUGE) {
-        forecast_note_gap(forecast);
-        trace_note(TRACE_GAP, 0, 0, 0);
-        progress += unit_span(unit_at(address)).bytes;
+    /* With very many streams, the order of their touches is noise. */
+    if (readahead_unit_size(policy) != UNIT_SIZE_HUGE) {
+        forecast_note_gap(state->forecast);
+        state->progress += unit_span(table, unit_at(table, address)).bytes;
         return;
     }
-    const struct chunk *chunk = chunk_at(address);
-    struct span block = block_around(address);
-    bool repeated =
-        unit_at(address) != chunk_units(chunk) && chunk_units(chunk)->state == UNIT_ACTIVE;
-    if (!block.start || repeated || (!block_is_packed(address) && is_in_sight(chunk, block)))
+    const struct chunk *chunk = chunk_at(table, address);
+    const struct unit *first = chunk_units(table, chunk);
+    struct span block = block_around(table, address);
+    bool chunk_is_in_use = unit_at(table, address) != first && first->state == UNIT_ACTIVE;
+    if (!block.start || chunk_is_in_use ||
+        (!block_is_packed(table, address) && stripe_is_in_use(policy, chunk, block)))
         return;
-    struct unit *header = piece_at(block.start);
-    if (!header->forecast_id) {
-        header->forecast_id = forecast_adopt(forecast, block.bytes, block.start);
-        trace_note(TRACE_ADOPT, header->forecast_id, block.bytes, 0);
-    }
-    forecast_touch(forecast, header->forecast_id, (uint64_t)(address - block.start));
-    trace_note(TRACE_TOUCH, header->forecast_id, (uint64_t)(address - block.start), is_write);
-    progress += stripe_bytes;
+    struct unit *header = piece_at(table, block.start);
+    if (!header->forecast_id)
+        header->forecast_id = forecast_adopt(state->forecast, block.bytes, block.start);
+    forecast_touch(state->forecast, header->forecast_id, (uint64_t)(address - block.start));
+    state->progress += state->stripe_bytes;
 }
 
-void access_sampler_change(const char *address)
+void sampler_add_credit(struct policy *policy, uint64_t bytes)
 {
-    if (!trace_is_on())
-        return;
-    struct span block = block_around(address);
-    if (block.start)
-        trace_note(TRACE_CHANGE, piece_at(block.start)->forecast_id,
-                   (uint64_t)(address - block.start), 0);
+    bucket_add(&policy->sampler.credit, SAMPLING_CREDIT_FACTOR * bytes, limit_bytes(policy));
 }
 
-uint64_t access_sampler_window(void)
+uint64_t sampler_window(const struct policy *policy)
 {
-    if (!forecast || readahead_unit_size() != UNIT_SIZE_HUGE)
+    if (!policy->sampler.forecast || readahead_unit_size(policy) != UNIT_SIZE_HUGE)
         return UINT64_MAX;
-    return max_u64(max_u64(resident_limit_bytes() / WINDOW_FRACTION, MIN_WINDOW_BYTES),
-                   2 * readahead_streams() * CHUNK_BYTES);
+    return max_u64(max_u64(limit_bytes(policy) / ACTIVE_WINDOW_DIVISOR, MIN_ACTIVE_WINDOW_BYTES),
+                   2 * policy->readahead.streams * CHUNK_BYTES);
 }
 
-bool access_sampler_have_left_behind(void)
+size_t sampler_deactivate_oldest(struct policy *policy)
 {
-    return left_behind > 0;
+    struct page_table *table = policy->table;
+    for (uint64_t passed = 0; passed < bytes_in(table, UNIT_ACTIVE);) {
+        struct unit *unit = oldest(table, UNIT_ACTIVE);
+        if (!chunk_is_held(unit_chunk(table, unit)) && policy->hooks->deactivate(policy, unit))
+            return unit_span(table, unit).bytes;
+        passed += unit_span(table, unit).bytes;
+        unit_move(table, unit, UNIT_ACTIVE);
+    }
+    return 0;
 }
 
-void access_sampler_earn(uint64_t bytes)
+bool sampler_deactivate(struct policy *policy, struct unit *unit)
 {
-    credit = min_u64(credit + CREDIT_FACTOR * bytes, resident_limit_bytes());
-}
-
-bool access_sampler_deactivate(struct unit *unit)
-{
-    if (!credit || !unit_deactivate(unit))
+    if (!policy->sampler.credit.tokens || !policy->hooks->deactivate(policy, unit))
         return false;
-    credit = sub_sat(credit, unit_span(unit).bytes);
+    bucket_take(&policy->sampler.credit, unit_span(policy->table, unit).bytes);
     return true;
 }
 
-void access_sampler_deactivate_left_behind(void)
+void sampler_deactivate_left_behind(struct policy *policy)
 {
-    uint64_t goal = sub_sat(bytes_in(UNIT_ACTIVE), left_behind);
-    left_behind = 0;
-    if (progress - operation_began_at > 2 * resident_limit_bytes()) /* the job works in place */
-        goal = resident_limit_bytes() / IN_PLACE_FRACTION;
-    goal = max_u64(goal, resident_limit_is_spilling() ? access_sampler_window() : UINT64_MAX);
-    /* Parking a frame that a fork has shared can mean copying it. */
-    while (credit && bytes_in(UNIT_ACTIVE) > goal && !oldest(UNIT_ACTIVE)->not_huge) {
-        size_t bytes = units_deactivate_oldest();
-        credit = bytes ? sub_sat(credit, bytes) : 0;
+    struct access_sampler *state = &policy->sampler;
+    const struct page_table *table = policy->table;
+    uint64_t goal = sub_sat(bytes_in(table, UNIT_ACTIVE), state->left_behind);
+    state->left_behind = 0;
+    /* A job that works in place allocates no results, so its operations cannot be told apart. */
+    if (state->progress - state->operation_began_at > 2 * limit_bytes(policy))
+        goal = limit_bytes(policy) / IN_PLACE_WINDOW_DIVISOR;
+    goal = max_u64(goal, policy_is_spilling(policy) ? sampler_window(policy) : UINT64_MAX);
+    /* Deactivating a frame that a fork has shared can mean copying it. */
+    while (state->credit.tokens && bytes_in(table, UNIT_ACTIVE) > goal &&
+           !oldest(table, UNIT_ACTIVE)->not_huge) {
+        size_t bytes = sampler_deactivate_oldest(policy);
+        bucket_take(&state->credit, bytes ? bytes : UINT64_MAX);
     }
-}
-
-void pager_end_step(void)
-{
-    uint64_t mask = pager_enter();
-    if (is_watching()) {
-        forecast_end_step(forecast);
-        trace_note(TRACE_END_STEP, 0, 0, 0);
-    }
-    pager_leave(mask);
-}
-
-void access_sampler_after_fork_in_child(void)
-{
-    trace_after_fork_in_child();
 }

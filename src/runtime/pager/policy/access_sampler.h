@@ -1,38 +1,30 @@
 /*
- * Tells the forecast what a spilling job does. A touch is seen only as a fault, so what an
- * operation has left behind is parked, whether it is to be written or not. Needs the pager's lock.
+ * Samples the job's accesses by page faults, and feeds them to the forecast with its allocations
+ * and frees. There are no accessed bits to read, and a use of ACTIVE memory cannot be seen. So when
+ * a large allocation marks the start of an operation, what earlier operations have used is
+ * deactivated, even if it is not to be evicted, and its next use is a cheap fault. A token bucket
+ * keeps these faults in proportion to those that the job has anyway: each unit that it moves on to
+ * allows a few more. All this starts only once the job spills.
  */
 #pragma once
 
-#include "runtime/pager/state.h"
-#include "runtime/predict/forecast.h"
+#include "runtime/pager/policy/state.h"
 
-/* NULL until the job spills. */
-struct forecast *access_sampler_forecast(void);
+void sampler_note_allocation(struct policy *policy, struct span block, uint32_t site);
+void sampler_note_free(struct policy *policy, const char *block);
+void sampler_note_step_end(struct policy *policy);
 
-/* Grows with every event, by about the memory that it concerns. */
-uint64_t access_sampler_progress(void);
+/* The job wants memory that is not mapped. */
+void sampler_note_touch(struct policy *policy, const char *address);
+/* It has moved on to so much new memory, which fills the token bucket. */
+void sampler_add_credit(struct policy *policy, uint64_t bytes);
 
-void access_sampler_allocate(struct span block, uint32_t site);
-void access_sampler_free(const char *block);
+/* How much of the newest ACTIVE memory is taken to be in use, and so is left mapped. */
+uint64_t sampler_window(const struct policy *policy);
 
-/* The job wants memory that is out of its view. */
-void access_sampler_touch(const char *address, bool is_write);
-
-/* It writes to memory that it had only read. */
-void access_sampler_change(const char *address);
-
-/* How much of the ACTIVE memory is taken to be in use. */
-uint64_t access_sampler_window(void);
-
-/* The job has moved on to new memory, which earns the right to park a few times as much. */
-void access_sampler_earn(uint64_t bytes);
-
-/* Parks a unit ahead of need, if that has been earned. */
-bool access_sampler_deactivate(struct unit *unit);
-
-/* Parks what the last operation has left behind, so as to see when it is used next. */
-void access_sampler_deactivate_left_behind(void);
-bool access_sampler_have_left_behind(void);
-
-void access_sampler_after_fork_in_child(void);
+/* Deactivates the oldest ACTIVE unit that can be, and returns its size, or 0. Needs no credit. */
+size_t sampler_deactivate_oldest(struct policy *policy);
+/* Deactivates a unit ahead of need, if there is credit. */
+bool sampler_deactivate(struct policy *policy, struct unit *unit);
+/* Deactivates what earlier operations have used, as far as there is credit. */
+void sampler_deactivate_left_behind(struct policy *policy);

@@ -1,36 +1,33 @@
 /*
- * Turns the forecast into the order of the pager's queues, and into wishes to read ahead.
+ * Turns the forecast into reuse distances, so that eviction can approximate Belady's rule: evict
+ * what is needed last. A unit's distance is the RAM that it would take to get to its next use
+ * without the disk: the existing data that is used before then, plus the peak of new memory.
  *
- * The future is measured in memory: a unit's distance is how much RAM it would take to get to its
- * next use without touching the disk. Needs the pager's lock.
+ * Say that the forecast is "touch A (100 MiB), allocate and fill 50 MiB, free those, touch B". A is
+ * at distance 0, and B at 150 MiB. With a limit of 120 MiB, B cannot stay, so it is written early.
+ *
+ * A refresh sorts the inactive queues by distance, furthest first, and queues the absent units
+ * within the horizon for reading. Distances are rounded to ticks, each a fixed part of the limit.
  */
 #pragma once
 
-#include "runtime/pager/state.h"
+#include "runtime/pager/policy/state.h"
 
 #define DISTANCE_UNKNOWN UINT64_MAX
 
 /* Looks ahead again if the job has moved on. */
-void lookahead_refresh(void);
-bool lookahead_is_stale(void);
+void lookahead_refresh(struct policy *policy);
+bool lookahead_is_stale(const struct policy *policy);
 
 /* The furthest distance worth preparing for; 0 if the forecast does not reach that far. */
-uint64_t lookahead_horizon(void);
-
-uint64_t lookahead_distance(const struct unit *unit);
-
+uint64_t lookahead_horizon(const struct policy *policy);
+uint64_t lookahead_distance(const struct policy *policy, const struct unit *unit);
 /* Whether it is near enough to be read ahead. */
-bool lookahead_is_due(const struct unit *unit);
-void lookahead_note_fetch(const struct unit *unit);
+bool lookahead_is_due(const struct policy *policy, const struct unit *unit);
 
-/* A unit that was read ahead is dropped unused. Too many set the forecast aside for a while. */
-void lookahead_note_waste(const struct unit *unit);
+/* What the job needs within that distance. */
+struct demand lookahead_demand(const struct policy *policy, uint64_t distance);
 
-/* Within some distance. */
-struct outlook {
-    uint64_t growth; /* the most new memory that the job will hold at once */
-    uint64_t absent; /* what it needs from the disk */
-    uint64_t clean;  /* what it needs of the CLEAN units */
-};
-
-struct outlook lookahead_outlook(uint64_t distance);
+void lookahead_note_prefetch(struct policy *policy, const struct unit *unit);
+/* A unit that was read ahead is evicted unused. Too many set the forecast aside for a while. */
+void lookahead_note_waste(struct policy *policy, const struct unit *unit);

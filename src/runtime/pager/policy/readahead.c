@@ -1,134 +1,155 @@
-/*
- * A job works through memory in some number of streams: two for a copy, 800 for a softmax over 194
- * planes on two threads. When a stream steps into its next unit, every other stream has taken
- * about one step since it entered the last. So the faults in between count the streams.
- */
 #include "runtime/pager/policy/readahead.h"
 
-#include "runtime/pager/resident_limit.h"
+#include "runtime/pager/table/blocks.h"
 
-enum {
-    MAX_STREAMS = 1 << 20,
-    EDGE_FRACTION = 4,       /* of a unit, within which a stream enters it */
-    RIM_BYTES = 16 * KIB,    /* the same, beyond doubt */
-    READ_AHEAD_FRACTION = 6, /* of the allowance */
-    MAX_READ_AHEAD_BYTES = 32 * MIB,
-};
-
-static uint32_t clock_ticks;
-static uint32_t streams = 1;
-static uint8_t run; /* of the entry last observed */
+enum { MAX_STREAMS = 1 << 20 };
 
 /* A stray access adds only one, so that a few do not cost the huge pages. */
-static void add_stream(void)
+static void add_stream(struct readahead *state)
 {
-    streams += streams < MAX_STREAMS;
+    state->streams += state->streams < MAX_STREAMS;
 }
 
-/* Moves as fast up as down, and so follows the median: planes side by side give some low counts. */
-static void sample_streams(uint32_t sample)
+/*
+ * Moves as fast up as down, and so follows the median. A mean would not do: planes that lie side by
+ * side look like one fast stream now and then.
+ */
+static void sample_streams(struct readahead *state, uint32_t sample)
 {
-    uint32_t bounded = (uint32_t)min_u64(sample, min_u64(2 * streams, MAX_STREAMS));
-    if (bounded > streams)
-        streams += (bounded - streams + 15) / 16;
+    uint32_t bounded = (uint32_t)min_u64(sample, min_u64(2 * state->streams, MAX_STREAMS));
+    if (bounded > state->streams)
+        state->streams += (bounded - state->streams + 15) / 16;
     else
-        streams -= (streams - bounded + 15) / 16;
+        state->streams -= (state->streams - bounded + 15) / 16;
 }
 
-/* The unit at `address`, if the job has used it and it has not left since. */
-static const struct unit *unit_in_use(const char *address)
+static bool is_in_a_block(const struct page_table *table, const char *address)
 {
-    if (!pager_owns(address) || !chunk_at(address)->live_pages)
+    return (uintptr_t)address - (uintptr_t)table->base < table->chunk_count * CHUNK_BYTES &&
+           chunk_at(table, address)->live_pages;
+}
+
+/* The unit at `address`, if the job has used it and it has not been evicted since. */
+static const struct unit *unit_in_use(const struct page_table *table, const char *address)
+{
+    if (!is_in_a_block(table, address))
         return NULL;
-    const struct unit *unit = unit_at(address);
+    const struct unit *unit = unit_at(table, address);
     bool in_use = unit->state != UNIT_ABSENT && unit->state != UNIT_PREFETCH_QUEUED &&
                   unit->state != UNIT_PREFETCHED && (unit->state != UNIT_LOADING || unit->entered);
     return in_use ? unit : NULL;
 }
 
-static bool is_near_block_start(const char *address)
+static bool is_near_block_start(const struct page_table *table, const char *address)
 {
-    const struct unit *piece = piece_at(address);
-    return piece->block_pages || (piece > pager.units && piece[-1].block_pages);
+    const struct unit *piece = piece_at(table, address);
+    return piece->block_pages || (piece > table->units && piece[-1].block_pages);
 }
 
-enum direction readahead_observe(const char *address)
+enum direction readahead_observe(struct policy *policy, const char *address)
 {
-    const struct unit *unit = unit_at(address);
-    struct span span = unit_span(unit);
+    struct readahead *state = &policy->readahead;
+    const struct page_table *table = policy->table;
+    const struct unit *unit = unit_at(table, address);
+    struct span span = unit_span(table, unit);
     size_t offset = (size_t)(address - span.start);
-    size_t edge = span.bytes / EDGE_FRACTION;
-    clock_ticks = clock_ticks == UINT32_MAX ? 1 : clock_ticks + 1;
+    size_t edge = span.bytes / STREAM_EDGE_DIVISOR;
+    state->faults = state->faults == UINT32_MAX ? 1 : state->faults + 1;
 
-    const struct unit *origin = NULL;
+    const struct unit *from = NULL;
     if (offset < edge)
-        origin = unit_in_use(span.start - 1);
+        from = unit_in_use(table, span.start - 1);
     else if (offset >= span.bytes - edge)
-        origin = unit_in_use(span.start + span.bytes);
-    enum direction direction = is_near_block_start(address) ? DIRECTION_START
-                               : !origin                    ? DIRECTION_SCATTERED
-                               : origin < unit              ? DIRECTION_FORWARD
-                                                            : DIRECTION_BACKWARD;
+        from = unit_in_use(table, span.start + span.bytes);
+    enum direction direction = is_near_block_start(table, address) ? DIRECTION_START
+                               : !from                             ? DIRECTION_SCATTERED
+                               : from < unit                       ? DIRECTION_FORWARD
+                                                                   : DIRECTION_BACKWARD;
+    state->run = direction == DIRECTION_START       ? UINT8_MAX
+                 : direction == DIRECTION_SCATTERED ? 0
+                                                    : (uint8_t)min_u64(from->run + 1, UINT8_MAX);
 
-    run = direction == DIRECTION_START       ? UINT8_MAX
-          : direction == DIRECTION_SCATTERED ? 0
-                                             : (uint8_t)min_u64(origin->run + 1, UINT8_MAX);
-
-    /* Back again, a little further on: it left before the job was done with it. */
+    /* A fault just past the unit's last one: it was evicted while a stream was still in it. */
     if (unit->evicted_at && offset > unit->entry_offset &&
         offset - unit->entry_offset < PAGE_BYTES) {
-        uint32_t interval = clock_ticks - unit->entered;
-        sample_streams(interval);
-        return interval < 2 * streams ? DIRECTION_SCATTERED : direction;
+        uint32_t interval = state->faults - unit->entered;
+        sample_streams(state, interval);
+        return interval < 2 * state->streams ? DIRECTION_SCATTERED : direction;
     }
-    /* Further in, it may be the next plane's stream, a moment after this one's. */
-    bool at_the_rim = offset < RIM_BYTES || offset >= span.bytes - RIM_BYTES;
+    /* A fault further in may be the next plane's stream, a moment after this plane's. */
+    bool at_the_rim = offset < STREAM_RIM_BYTES || offset >= span.bytes - STREAM_RIM_BYTES;
     if (direction == DIRECTION_SCATTERED)
-        add_stream();
-    else if (direction != DIRECTION_START && origin->entered && at_the_rim)
-        sample_streams(clock_ticks - origin->entered);
+        add_stream(state);
+    else if (direction != DIRECTION_START && from->entered && at_the_rim)
+        sample_streams(state, state->faults - from->entered);
     return direction;
 }
 
-void readahead_mark(const char *address)
+void readahead_mark_entered(struct policy *policy, const char *address)
 {
-    struct unit *unit = unit_at(address);
-    unit->entered = clock_ticks;
-    unit->run = run;
-    unit->entry_offset = (uint32_t)(address - unit_span(unit).start);
+    struct unit *unit = unit_at(policy->table, address);
+    unit->entered = policy->readahead.faults;
+    unit->run = policy->readahead.run;
+    unit->entry_offset = (uint32_t)(address - unit_span(policy->table, unit).start);
 }
 
-void readahead_mark_prefetched(struct unit *unit)
+static bool starts_whole_chunk_block(const struct page_table *table, const char *address)
 {
-    unit->fetched = clock_ticks;
+    return !block_is_packed(table, address) && piece_at(table, address)->block_pages;
 }
 
-bool readahead_was_wrong_about(const struct unit *fetched)
+bool readahead_queue(struct policy *policy, const struct unit *unit, bool forward)
 {
-    return clock_ticks - fetched->fetched >
-           4 * streams * (readahead_depth(unit_span(fetched).bytes) + 1) + 64;
+    struct page_table *table = policy->table;
+    struct span span = unit_span(table, unit);
+    /* The window grows with the run: a sample picked from a data set crosses one boundary too. */
+    uint64_t window = span.bytes == CHUNK_BYTES ? 2 * unit->run : sub_sat(unit->run, 1);
+    uint64_t reach = min_u64(readahead_depth(policy, span.bytes), window) * span.bytes;
+    bool has_queued = false;
+    while (reach > 0) {
+        char *boundary = forward ? span.start + span.bytes : span.start;
+        char *address = forward ? boundary : boundary - 1;
+        if (!is_in_a_block(table, address) || starts_whole_chunk_block(table, boundary))
+            break;
+        /* The job may go on into the next packed block, but that is no more than a guess. */
+        if (block_is_packed(table, address))
+            reach = min_u64(reach, PACKED_READAHEAD_BYTES);
+        chunk_try_resize_units(chunk_at(table, address), readahead_unit_size(policy));
+        struct unit *next = unit_at(table, address);
+        span = unit_span(table, next);
+        reach = sub_sat(reach, span.bytes);
+        if (next->state == UNIT_ABSENT && unit_has_stored_data(table, next)) {
+            unit_move(table, next, UNIT_PREFETCH_QUEUED);
+            has_queued = true;
+        }
+    }
+    return has_queued;
 }
 
-unsigned readahead_streams(void)
+/* Every stream could have gone through its whole window four times since. */
+bool readahead_was_wrong_about(const struct policy *policy, const struct unit *prefetched)
 {
-    return streams;
+    const struct readahead *state = &policy->readahead;
+    unsigned depth = readahead_depth(policy, unit_span(policy->table, prefetched).bytes);
+    return state->faults - prefetched->fetched > 4 * state->streams * (depth + 1) + 64;
 }
 
-enum unit_size readahead_unit_size(void)
+enum unit_size readahead_unit_size(const struct policy *policy)
 {
-    if (!resident_limit_is_spilling() ||
-        streams * unit_size_bytes(UNIT_SIZE_HUGE) <= resident_limit_bytes() / 4)
+    uint64_t streams = policy->readahead.streams;
+    if (!policy_is_spilling(policy) ||
+        streams * unit_size_bytes(UNIT_SIZE_HUGE) <= limit_bytes(policy) / HUGE_UNITS_DIVISOR)
         return UNIT_SIZE_HUGE;
-    if (streams * unit_size_bytes(UNIT_SIZE_MEDIUM) <= resident_limit_bytes() / 3)
+    if (streams * unit_size_bytes(UNIT_SIZE_MEDIUM) <= limit_bytes(policy) / MEDIUM_UNITS_DIVISOR)
         return UNIT_SIZE_MEDIUM;
     return UNIT_SIZE_SMALL;
 }
 
-unsigned readahead_depth(size_t unit_bytes)
+unsigned readahead_depth(const struct policy *policy, size_t unit_bytes)
 {
-    uint64_t each = resident_limit_bytes() / READ_AHEAD_FRACTION / streams;
+    uint64_t each = limit_bytes(policy) / READAHEAD_DIVISOR / policy->readahead.streams;
     /* A single unit may go over its share: without it, every step would wait for the disk. */
     if (each < unit_bytes)
         return each >= unit_bytes / 4;
-    return (unsigned)(min_u64(each, MAX_READ_AHEAD_BYTES) / unit_bytes);
+    return (unsigned)(min_u64(each, MAX_READAHEAD_BYTES) / unit_bytes);
 }

@@ -1,33 +1,37 @@
 /*
- * Reads the job's access pattern from its faults, to choose the grain and the depth of read-ahead.
- * Needs the pager's lock.
+ * Sequential read-ahead for many streams at once, which needs no forecast. A job works through
+ * memory in some number of streams: two for a copy, 800 for a softmax over 194 planes on two
+ * threads. A fault near the start of a unit whose predecessor is in use is a stream's next step.
+ * Since it entered that predecessor, every other stream has taken about one step too, so the faults
+ * in between count the streams. The running median of that count sets the size of units, so that
+ * one for each stream fits, and how many units are read ahead of each stream.
  */
 #pragma once
 
-#include "runtime/pager/state.h"
+#include "runtime/pager/policy/state.h"
 
+/* How the job has come to a unit. */
 enum direction {
     DIRECTION_START,     /* at the beginning of a block */
-    DIRECTION_FORWARD,   /* coming from the unit before */
-    DIRECTION_BACKWARD,  /* coming from the unit after */
-    DIRECTION_SCATTERED, /* most of the unit will probably not be used */
+    DIRECTION_FORWARD,   /* from the unit before */
+    DIRECTION_BACKWARD,  /* from the unit after */
+    DIRECTION_SCATTERED, /* from neither, so most of the unit will probably not be used */
 };
 
 /* The job needs the unit at `address`, which it has not used since it was last brought in. */
-enum direction readahead_observe(const char *address);
+enum direction readahead_observe(struct policy *policy, const char *address);
 
-/* Notes on the unit that it has been entered there. Call after any change of grain. */
-void readahead_mark(const char *address);
+/* Notes on the unit that it has been entered there. Call after any change of the unit size. */
+void readahead_mark_entered(struct policy *policy, const char *address);
 
-/* Notes the time on a unit that has been read ahead, and tells whether its turn has long passed. */
-void readahead_mark_prefetched(struct unit *unit);
-bool readahead_was_wrong_about(const struct unit *fetched);
+/* Queues the stored units after `unit`, or before it. False if there were none to queue. */
+bool readahead_queue(struct policy *policy, const struct unit *unit, bool forward);
 
-/* How many places the job works on at once. */
-unsigned readahead_streams(void);
+/* Whether a PREFETCHED unit's turn has long passed. */
+bool readahead_was_wrong_about(const struct policy *policy, const struct unit *prefetched);
 
-/* The largest grain at which all those places fit into the allowance. */
-enum unit_size readahead_unit_size(void);
+/* The largest size at which a unit for each stream fits into the limit. */
+enum unit_size readahead_unit_size(const struct policy *policy);
 
-/* How many units of this size to keep ahead of each of those places. */
-unsigned readahead_depth(size_t unit_bytes);
+/* How many units of this size to keep ahead of each stream. */
+unsigned readahead_depth(const struct policy *policy, size_t unit_bytes);

@@ -1,5 +1,5 @@
 /* The ways in which a program finds the driver's functions at run time. */
-#include "base/libc.h"
+#include "base/loader.h"
 #include "base/sys.h"
 #include "runtime/preload/callers.h"
 #include "runtime/preload/cuda/hooks.h"
@@ -133,21 +133,4 @@ __attribute__((used)) dlsym_function choose_dlsym(void *handle, const char *symb
 }
 
 /* RTLD_NEXT and the search scope depend on the return address, so dlsym must be jumped to. */
-__asm__(".text\n"
-        ".globl dlsym\n"
-        ".type dlsym, @function\n"
-        "dlsym:\n"
-        "    .cfi_startproc\n"
-        "    endbr64\n"
-        "    sub $24, %rsp\n"
-        "    .cfi_adjust_cfa_offset 24\n"
-        "    mov %rdi, (%rsp)\n"
-        "    mov %rsi, 8(%rsp)\n"
-        "    call choose_dlsym\n"
-        "    mov (%rsp), %rdi\n"
-        "    mov 8(%rsp), %rsi\n"
-        "    add $24, %rsp\n"
-        "    .cfi_adjust_cfa_offset -24\n"
-        "    jmp *%rax\n"
-        "    .cfi_endproc\n"
-        ".size dlsym, . - dlsym\n");
+ARCH_DEFINE_TRAMPOLINE(dlsym, choose_dlsym);

@@ -3,8 +3,8 @@
  * whether or not anyone is profiling. That call crosses from one library to another, so it can be
  * overheard, and no hook is needed in Python.
  */
-#include "base/export.h"
-#include "base/libc.h"
+#include "base/loader.h"
+#include "base/sys.h"
 #include "runtime/gpu/cache/refusals.h"
 #include "runtime/gpu/cache/torch.h"
 #include "runtime/gpu/placement.h"

@@ -1,4 +1,4 @@
-/* Every command. Each is defined in the file of its name, and listed in commands.c. */
+/* Every command. Each is defined in the file of its name, and listed here. */
 #pragma once
 
 #include "tools/cli/usage/command.h"
@@ -7,4 +7,5 @@ extern const struct command run_command, report_command, fit_command, explain_co
     doctor_command;
 
 /* In the order of the help; ends with NULL. */
-extern const struct command *const commands[];
+static const struct command *const commands[] = {&run_command,     &report_command, &fit_command,
+                                                 &explain_command, &doctor_command, NULL};

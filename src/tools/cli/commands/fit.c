@@ -1,19 +1,20 @@
 /* overspill fit */
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "setup/machine/disk_speed.h"
 #include "setup/settings.h"
 #include "setup/text/say.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/fit/choices.h"
 #include "tools/fit/probe.h"
-#include "tools/launcher/remote_launchers.h"
+#include "tools/launcher/preflight.h"
 
 #include <stdlib.h>
 
 /* About what PCIe 3.0 x16 gives. */
 #define ASSUMED_PCIE_SPEED (12 * GIB)
 
-enum { SMALL_BATCH = 16, FIRST_PROBE_FRACTION = 64 };
+enum { SMALL_BATCH = 16, FIRST_PROBE_DIVISOR = 64 };
 
 struct fit_options {
     struct fit_request request;
@@ -27,7 +28,8 @@ struct models {
 /* Without --gpu, the record has the card's size, and the driver takes some of that. */
 static uint64_t gpu_budget(struct size given, const struct memory *gpu)
 {
-    return given.given ? size_bytes(given, gpu->budget) : gpu->budget - gpu->budget / 12;
+    return given.given ? size_bytes(given, gpu->budget)
+                       : gpu->budget - margin_of(FIT_DEVICE_MARGIN, gpu->budget);
 }
 
 static void add_probe(const struct fit_options *options, const struct profile *profile,
@@ -59,7 +61,7 @@ static const struct fit_model *choose_model(const struct fit_options *options,
 static void run_probes(const struct fit_options *options, struct models *models)
 {
     uint64_t wanted = options->request.batch;
-    uint64_t batch = wanted <= SMALL_BATCH ? 1 : max_u64(wanted / FIRST_PROBE_FRACTION, 2);
+    uint64_t batch = wanted <= SMALL_BATCH ? 1 : max_u64(wanted / FIRST_PROBE_DIVISOR, 2);
     for (; !model_is_settled(choose_model(options, models), wanted); batch *= 2) {
         /* BatchNorm cannot train on one sample, so that failure is let pass. */
         struct profile *profile =

@@ -1,8 +1,7 @@
 #include "tools/cli/usage/help.h"
 
 #include "base/sys.h"
-#include "setup/text/colour.h"
-#include "setup/text/paragraph.h"
+#include "setup/text/terminal.h"
 #include "tools/cli/usage/values.h"
 
 #include <string.h>

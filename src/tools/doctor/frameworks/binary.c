@@ -57,7 +57,7 @@ bool binary_read(const char *path, struct binary *binary)
 {
     struct elf elf;
     memset(binary, 0, sizeof *binary);
-    if (!elf_open(path, &elf))
+    if (elf_open(path, &elf) != ELF_NATIVE)
         return false;
     (void)snprintf(binary->path, sizeof binary->path, "%s", path);
     read_dynamic(&elf, binary);
@@ -111,7 +111,7 @@ void binary_architectures(const char *path, struct architectures *list)
 {
     struct elf elf;
     Elf64_Shdr section;
-    if (!elf_open(path, &elf))
+    if (elf_open(path, &elf) != ELF_NATIVE)
         return;
     if (elf_find_section(&elf, ".nv_fatbin", &section))
         read_fatbins(&elf, &section, list);

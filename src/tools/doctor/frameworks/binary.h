@@ -16,7 +16,7 @@ struct binary {
     bool is_runpath;             /* searched after LD_LIBRARY_PATH, where an RPATH is before it */
 };
 
-/* False unless it is an x86-64 ELF file. */
+/* False unless it is an ELF file for this processor. */
 bool binary_read(const char *path, struct binary *binary);
 
 struct architectures {

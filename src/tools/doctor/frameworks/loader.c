@@ -1,5 +1,6 @@
 #include "tools/doctor/frameworks/loader.h"
 
+#include "arch/arch.h"
 #include "base/sys.h"
 
 #include <dirent.h>
@@ -10,8 +11,6 @@
 #include <sys/stat.h>
 
 #define LOADER_CACHE "/etc/ld.so.cache"
-#define SYSTEM_FOLDERS                                                                             \
-    "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
 
 /* Shown candidates one by one, until `take` says that it has what it wants. */
 struct search {
@@ -97,7 +96,7 @@ static bool in_loader_order(struct search *search, const struct loader *loader,
         return true;
     return in_list(search, loader->library_path, program->path) ||
            (requester->is_runpath && in_list(search, requester->search_path, requester->path)) ||
-           in_cache(search) || in_list(search, SYSTEM_FOLDERS, "");
+           in_cache(search) || in_list(search, ARCH_LIBRARY_FOLDERS, "");
 }
 
 static bool in_usual_places(struct search *search, const struct loader *loader)

@@ -1,7 +1,7 @@
 /* The driver as a job reaches it, so through Overspill's hooks if they are there. Children only. */
 #pragma once
 
-#include "runtime/gpu/driver/driver.h"
+#include "cuda_api/functions.h"
 
 extern struct driver cuda;
 

@@ -56,7 +56,7 @@ void overflow_job(void)
         REQUIRE(cuMemAlloc_v2, &buffers[b], BUFFER_BYTES);
         REQUIRE(cuMemcpyHtoD_v2, buffers[b], expected[b], BUFFER_BYTES);
     }
-    if (stats_total(PEAK_OVERFLOW) < 2 * BUFFER_BYTES - BUDGET_BYTES)
+    if (stats_get(PEAK_OVERFLOW) < 2 * BUFFER_BYTES - BUDGET_BYTES)
         self_test_fail("allocations past --gpu did not overflow, so Overspill does not see them");
 
     /* Each buffer is both read and written. */
@@ -79,8 +79,8 @@ void overflow_job(void)
     if (wrong)
         self_test_fail("a kernel got %zu of %d results wrong on overflowed memory", wrong,
                        2 * WORDS);
-    child_tell("placement", "%s in RAM and %s on the device", SIZE_TEXT(stats_total(PEAK_OVERFLOW)),
-               SIZE_TEXT(stats_total(PEAK_ON_DEVICE)));
+    child_tell("placement", "%s in RAM and %s on the device", SIZE_TEXT(stats_get(PEAK_OVERFLOW)),
+               SIZE_TEXT(stats_get(PEAK_ON_DEVICE)));
 }
 
 void check_overflow(const struct gpus *gpus)

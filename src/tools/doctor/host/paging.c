@@ -1,7 +1,8 @@
 #include "tools/doctor/host/paging.h"
 
 #include "base/sys.h"
-#include "runtime/pager/backend/backend.h"
+#include "base/userfaultfd.h"
+#include "job/job.h"
 #include "setup/text/size.h"
 #include "tools/doctor/checks.h"
 #include "tools/doctor/self_test.h"
@@ -24,16 +25,16 @@ void paging_job(void)
             self_test_fail("spilled memory came back wrong, at byte %zu", i * sizeof *words);
     free((void *)words);
 
-    const struct notice *aside = &job->record.notices[NOTICE_NOT_PAGING];
+    const struct notice *aside = &job->notices.each[NOTICE_NOT_PAGING];
     if (aside->posted && aside->figures.value[0] == DISABLED_NO_ADDRESS_SPACE) {
         child_tell("fix", "ulimit -v unlimited, and set vm.overcommit_memory to 0 or 1");
         self_test_fail("address space is limited, so nothing is spilled");
     }
     if (aside->posted)
         self_test_fail("it does not start: %s", strerror((int)aside->figures.value[1]));
-    if (stats_total(TOTAL_READ) == 0)
+    if (stats_get(TOTAL_READ) == 0)
         self_test_fail("the test job went over its budget and nothing was spilled");
-    child_tell("spilled", "%s", SIZE_TEXT(stats_total(TOTAL_READ)));
+    child_tell("spilled", "%s", SIZE_TEXT(stats_get(TOTAL_READ)));
 }
 
 static bool try_backend(struct child *child, const char *name, const char *spill_dir,

@@ -19,21 +19,21 @@ static bool lasts_to_the_end(const struct profile *profile, const struct streak 
            sub_sat(streak->last_time, streak->first_time) / 4 + TIME_TO_END;
 }
 
-static enum pace pace_of(const struct rule_input *rule_input, uint64_t number)
+static enum pace pace_of(const struct rule_input *input, uint64_t number)
 {
-    const struct streak *streak = &rule_input->memory->stats_by_origin[number].streak;
-    const struct origin *origin = origin_of(rule_input, number);
-    bool has_steps = rule_input->profile->totals.steps > 0;
+    const struct streak *streak = &input->memory->stats_by_origin[number].streak;
+    const struct origin *origin = origin_of(input, number);
+    bool has_steps = input->profile->totals.steps > 0;
     if (streak->rises < MIN_RISES || streak->to_bytes < 3 * streak->from_bytes)
         return NOT_GROWING;
     if (sub_sat(streak->last_steps, streak->first_steps) >= MIN_STEPS)
         return BY_STEP;
     /* Building a model and reading a data set also rise, but then stop. */
     if (origin->flags & ORIGIN_MAKES_WEIGHTS ||
-        (!has_steps && !lasts_to_the_end(rule_input->profile, streak)))
+        (!has_steps && !lasts_to_the_end(input->profile, streak)))
         return NOT_GROWING;
     if (origin->phase == PHASE_VALIDATION)
-        return origin->flags & ORIGIN_WITH_GRAD && already_found(rule_input, "validation-gradients")
+        return origin->flags & ORIGIN_WITH_GRAD && already_found(input, "validation-gradients")
                    ? NOT_GROWING
                    : BY_BATCH;
     return !has_steps && sub_sat(streak->last_time, streak->first_time) >= MIN_DURATION
@@ -41,12 +41,12 @@ static enum pace pace_of(const struct rule_input *rule_input, uint64_t number)
                : NOT_GROWING;
 }
 
-static void foretell(const struct rule_input *rule_input, double bytes_a_unit,
-                     double seconds_a_unit, enum pace pace, struct text *evidence)
+static void foretell(const struct rule_input *input, double bytes_a_unit, double seconds_a_unit,
+                     enum pace pace, struct text *evidence)
 {
-    const struct memory *memory = rule_input->memory;
+    const struct memory *memory = input->memory;
     bool is_past = memory->peak.bytes >= memory->budget;
-    uint64_t disk = memory->place == PLACE_RAM ? rule_input->profile->start.disk : 0;
+    uint64_t disk = memory->place == PLACE_RAM ? input->profile->start.disk : 0;
     uint64_t limit = memory->budget + (is_past ? disk : 0);
     if (limit <= memory->peak.bytes) {
         text_add(evidence, " It has already passed the %s that it may have.", SIZE_TEXT(limit));
@@ -77,15 +77,15 @@ static const char *remedy(const struct origin *origin, enum pace pace)
            "less.";
 }
 
-bool find_growth(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_growth(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct origin_stats_entry *stats_by_origin = rule_input->memory->stats_by_origin;
+    const struct origin_stats_entry *stats_by_origin = input->memory->stats_by_origin;
     uint64_t sums[PACES] = {0};
     uint64_t largest[PACES] = {0};
     uint64_t leaders[PACES] = {0};
     enum pace pace = BY_STEP;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
-        enum pace its = pace_of(rule_input, origin);
+        enum pace its = pace_of(input, origin);
         uint64_t rise = sub_sat(stats_by_origin[origin].streak.to_bytes,
                                 stats_by_origin[origin].streak.from_bytes);
         if (its == NOT_GROWING)
@@ -95,7 +95,7 @@ bool find_growth(const struct rule_input *rule_input, struct memory_finding *fin
         largest[its] = max_u64(largest[its], rise);
         pace = sums[its] > sums[pace] ? its : pace;
     }
-    if (!matters(rule_input, sums[pace]))
+    if (!matters(input, sums[pace]))
         return false;
 
     const struct streak *streak = &stats_by_origin[leaders[pace]].streak;
@@ -104,15 +104,15 @@ bool find_growth(const struct rule_input *rule_input, struct memory_finding *fin
                    : pace == BY_BATCH ? (double)streak->rises
                                       : seconds;
     double rate = (double)sums[pace] / units;
-    double steps_since = (double)sub_sat(rule_input->profile->totals.steps, streak->last_steps);
+    double steps_since = (double)sub_sat(input->profile->totals.steps, streak->last_steps);
     bool has_stopped = pace == BY_STEP && steps_since > units / 4 + units / (double)streak->rises;
     finding->urgency = has_stopped ? AVOIDABLE : pace == BY_BATCH ? A_FAULT : ENDLESS;
     finding->bytes = sums[pace];
     finding->origin = leaders[pace];
     finding->time = streak->last_time;
-    text_add(&finding->title, "%s %s by %s a %s, at %s", rule_input->memory->name,
+    text_add(&finding->title, "%s %s by %s a %s, at %s", input->memory->name,
              has_stopped ? "grew" : "grows", SIZE_TEXT((uint64_t)rate), pace_units[pace],
-             words_for_line(origin_of(rule_input, finding->origin)).chars);
+             words_for_line(origin_of(input, finding->origin)).chars);
     text_add(&finding->evidence, "%s piled up ", SIZE_TEXT(sums[pace]));
     if (pace == BY_STEP)
         text_add(&finding->evidence, "from step %" PRIu64 " to %" PRIu64, streak->first_steps + 1,
@@ -122,21 +122,21 @@ bool find_growth(const struct rule_input *rule_input, struct memory_finding *fin
     else
         text_add(&finding->evidence, "in %s", words_for_duration(seconds).chars);
     text_add(&finding->evidence, ", %d%% of it made at %s.", percent_of(largest[pace], sums[pace]),
-             cite(rule_input, finding->origin).chars);
+             cite(input, finding->origin).chars);
     if (has_stopped)
         text_add(&finding->evidence, " It has not passed that height since.");
     else
-        foretell(rule_input, rate, seconds / units, pace, &finding->evidence);
-    text_add(&finding->change, "%s", remedy(origin_of(rule_input, finding->origin), pace));
+        foretell(input, rate, seconds / units, pace, &finding->evidence);
+    text_add(&finding->change, "%s", remedy(origin_of(input, finding->origin), pace));
     return true;
 }
 
 /* The lowest level in each quarter of the run must be well above that of the one before. */
-bool find_small_growth(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_small_growth(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct memory *memory = rule_input->memory;
+    const struct memory *memory = input->memory;
     const struct interval *lowest[QUARTERS] = {0};
-    if (memory->step_count < MIN_INTERVALS || already_found(rule_input, "growth"))
+    if (memory->step_count < MIN_INTERVALS || already_found(input, "growth"))
         return false;
     for (size_t i = 1; i < memory->step_count; i++) {
         const struct interval **quarter = &lowest[i * QUARTERS / memory->step_count];
@@ -150,7 +150,7 @@ bool find_small_growth(const struct rule_input *rule_input, struct memory_findin
     for (size_t i = 1; i < QUARTERS; i++)
         if (lowest[i]->figures.floor < lowest[i - 1]->figures.floor + rise / 6)
             return false;
-    if (!steps || !matters(rule_input, rise))
+    if (!steps || !matters(input, rise))
         return false;
 
     double rate = (double)rise / (double)steps;
@@ -163,7 +163,7 @@ bool find_small_growth(const struct rule_input *rule_input, struct memory_findin
              ". No line's large blocks account for that, so it is in blocks under 64 KiB.",
              SIZE_TEXT(first->figures.floor), first->figures.steps, SIZE_TEXT(last->figures.floor),
              last->figures.steps);
-    foretell(rule_input, rate, seconds_of(sub_sat(last->end, first->end)) / (double)steps, BY_STEP,
+    foretell(input, rate, seconds_of(sub_sat(last->end, first->end)) / (double)steps, BY_STEP,
              &finding->evidence);
     text_add(&finding->change,
              "Look for a list, log or running sum that gets something in each step. A loss kept "

@@ -41,15 +41,15 @@ static bool is_outlier(const struct origin_stats_entry *origin_stats)
 }
 
 /* The largest single block at the peak that is made in passing, or 0. */
-static uint64_t largest_at_peak(const struct rule_input *rule_input, bool outliers_only)
+static uint64_t largest_at_peak(const struct rule_input *input, bool outliers_only)
 {
-    const struct memory *memory = rule_input->memory;
-    const struct memory_finding *growth = already_found(rule_input, "growth");
+    const struct memory *memory = input->memory;
+    const struct memory_finding *growth = already_found(input, "growth");
     uint64_t found = 0;
     for (size_t i = 0; i < memory->peak.holdings; i++) {
         const struct holding_entry *holding = &memory->holdings[i];
         const struct origin_stats_entry *origin_stats = &memory->stats_by_origin[holding->origin];
-        const struct origin *origin = origin_of(rule_input, holding->origin);
+        const struct origin *origin = origin_of(input, holding->origin);
         bool lasts = holding->kind != HOLDING_ACTIVATIONS && holding->kind != HOLDING_TEMPORARIES &&
                      !(outliers_only && holding->kind == HOLDING_OTHER);
         if (holding->origin && !lasts && origin->phase != PHASE_OPTIMIZER &&
@@ -62,53 +62,52 @@ static uint64_t largest_at_peak(const struct rule_input *rule_input, bool outlie
     return found;
 }
 
-static void point_to(const struct rule_input *rule_input, uint64_t number,
+static void point_to(const struct rule_input *input, uint64_t number,
                      struct memory_finding *finding)
 {
-    const struct origin *origin = origin_of(rule_input, number);
+    const struct origin *origin = origin_of(input, number);
     finding->origin = number;
-    finding->bytes = rule_input->memory->stats_by_origin[number].largest;
+    finding->bytes = input->memory->stats_by_origin[number].largest;
     finding->time = origin->largest_at;
-    text_add(&finding->evidence, "%s asked for %s%s", cite(rule_input, number).chars,
+    text_add(&finding->evidence, "%s asked for %s%s", cite(input, number).chars,
              SIZE_TEXT(finding->bytes),
              words_for_moment(origin->phase, origin->largest.steps).chars);
     text_add(&finding->change, "%s", remedy(origin));
 }
 
-bool find_outlier(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_outlier(const struct rule_input *input, struct memory_finding *finding)
 {
-    uint64_t origin = largest_at_peak(rule_input, true);
-    const struct origin_stats_entry *origin_stats = &rule_input->memory->stats_by_origin[origin];
-    if (!origin || !matters(rule_input, origin_stats->largest))
+    uint64_t origin = largest_at_peak(input, true);
+    const struct origin_stats_entry *origin_stats = &input->memory->stats_by_origin[origin];
+    if (!origin || !matters(input, origin_stats->largest))
         return false;
     /* A native origin is often a program's own allocator, whose callers have no one usual size. */
-    if (!origin_of(rule_input, origin)->texts[ORIGIN_FILE] &&
-        origin_stats->largest < rule_input->memory->peak.bytes / 5)
+    if (!origin_of(input, origin)->texts[ORIGIN_FILE] &&
+        origin_stats->largest < input->memory->peak.bytes / 5)
         return false;
     finding->urgency = A_FAULT;
-    point_to(rule_input, origin, finding);
+    point_to(input, origin, finding);
     text_add(&finding->title, "One allocation of %s at %s is %" PRIu64 " times its usual size",
-             SIZE_TEXT(origin_stats->largest), words_for_line(origin_of(rule_input, origin)).chars,
+             SIZE_TEXT(origin_stats->largest), words_for_line(origin_of(input, origin)).chars,
              origin_stats->largest / max_u64(origin_stats->typical, 1));
     text_add(&finding->evidence, ". The other %" PRIu64 " times it typically asked for %s.",
              origin_stats->bursts - 1, SIZE_TEXT(origin_stats->typical));
     return true;
 }
 
-bool find_large_allocation(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_large_allocation(const struct rule_input *input, struct memory_finding *finding)
 {
-    uint64_t origin = largest_at_peak(rule_input, false);
-    uint64_t bytes = rule_input->memory->stats_by_origin[origin].largest;
-    const struct memory_finding *validation = already_found(rule_input, "validation-peak");
-    if (!origin || bytes < rule_input->memory->peak.bytes / 5 ||
-        already_found(rule_input, "outlier-allocation") ||
-        (validation && validation->origin == origin))
+    uint64_t origin = largest_at_peak(input, false);
+    uint64_t bytes = input->memory->stats_by_origin[origin].largest;
+    const struct memory_finding *validation = already_found(input, "validation-peak");
+    if (!origin || bytes < input->memory->peak.bytes / 5 ||
+        already_found(input, "outlier-allocation") || (validation && validation->origin == origin))
         return false;
     finding->urgency = AVOIDABLE;
-    point_to(rule_input, origin, finding);
+    point_to(input, origin, finding);
     text_add(&finding->title, "One allocation at %s is %d%% of the peak in %s",
-             words_for_line(origin_of(rule_input, origin)).chars,
-             percent_of(bytes, rule_input->memory->peak.bytes), rule_input->memory->name);
+             words_for_line(origin_of(input, origin)).chars,
+             percent_of(bytes, input->memory->peak.bytes), input->memory->name);
     text_add(&finding->evidence, ".");
     return true;
 }
@@ -120,12 +119,12 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool find_outlier_step(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_outlier_step(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct memory *memory = rule_input->memory;
+    const struct memory *memory = input->memory;
     uint64_t peaks[MAX_INTERVALS];
-    if (memory->step_count < MIN_STEPS || already_found(rule_input, "outlier-allocation") ||
-        already_found(rule_input, "growth") || already_found(rule_input, "validation-gradients"))
+    if (memory->step_count < MIN_STEPS || already_found(input, "outlier-allocation") ||
+        already_found(input, "growth") || already_found(input, "validation-gradients"))
         return false;
     /* The first step has the job's setting up in it. */
     size_t count = memory->step_count - 1;
@@ -137,7 +136,7 @@ bool find_outlier_step(const struct rule_input *rule_input, struct memory_findin
     qsort(peaks, count, sizeof *peaks, ascending);
     uint64_t usual = peaks[(count - 1) * 4 / 5];
     uint64_t excess = highest->figures.tracked - usual;
-    if (excess < usual / 2 || !matters(rule_input, excess))
+    if (excess < usual / 2 || !matters(input, excess))
         return false;
 
     finding->urgency = AVOIDABLE;

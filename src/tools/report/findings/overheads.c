@@ -7,9 +7,9 @@
 /* A worker copies about half of this just by running Python. */
 #define MIN_COPIED_EACH (48 * MIB)
 
-bool find_fragmentation(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_fragmentation(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct memory *memory = rule_input->memory;
+    const struct memory *memory = input->memory;
     finding->bytes = sub_sat(memory->peak.reserved, memory->peak.bytes);
     if (finding->bytes < max_u64(MIN_IDLE_BYTES, memory->peak.reserved / 4))
         return false;
@@ -32,7 +32,7 @@ bool find_fragmentation(const struct rule_input *rule_input, struct memory_findi
                  SIZE_TEXT(memory->steps[0].figures.reserved));
     if (changing)
         text_add(&finding->evidence, " Shapes change: the requests at %s reach %s, and average %s.",
-                 words_for_origin(origin_of(rule_input, finding->origin)).chars,
+                 words_for_origin(origin_of(input, finding->origin)).chars,
                  SIZE_TEXT(memory->stats_by_origin[finding->origin].largest),
                  SIZE_TEXT(memory->stats_by_origin[finding->origin].typical));
     text_add(&finding->change, "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or pad "
@@ -40,13 +40,13 @@ bool find_fragmentation(const struct rule_input *rule_input, struct memory_findi
     return true;
 }
 
-bool find_worker_copies(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_worker_copies(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct totals_entry *totals = &rule_input->profile->totals;
+    const struct totals_entry *totals = &input->profile->totals;
     uint64_t each = totals->copied_by_workers / max_u64(totals->workers, 1);
     finding->bytes = totals->copied_by_workers;
-    if (rule_input->memory->place != PLACE_RAM || each < MIN_COPIED_EACH ||
-        !matters(rule_input, finding->bytes))
+    if (input->memory->place != PLACE_RAM || each < MIN_COPIED_EACH ||
+        !matters(input, finding->bytes))
         return false;
     finding->urgency = A_FAULT;
     text_add(&finding->title, "Workers have copied %s of their parent's memory",
@@ -63,13 +63,12 @@ bool find_worker_copies(const struct rule_input *rule_input, struct memory_findi
     return true;
 }
 
-bool find_shared_memory(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_shared_memory(const struct rule_input *input, struct memory_finding *finding)
 {
-    uint64_t size = rule_input->profile->totals.shm_size;
-    finding->bytes = rule_input->profile->highest.shm;
+    uint64_t size = input->profile->totals.shm_size;
+    finding->bytes = input->profile->highest.shm;
     bool is_tight = size && finding->bytes > size / 2;
-    if (rule_input->memory->place != PLACE_RAM ||
-        !(is_tight || finding->bytes > CONTAINER_SHM_BYTES))
+    if (input->memory->place != PLACE_RAM || !(is_tight || finding->bytes > CONTAINER_SHM_BYTES))
         return false;
     finding->urgency = is_tight ? A_FAULT : MERELY_LARGE;
     text_add(&finding->title, "The job keeps %s in /dev/shm", SIZE_TEXT(finding->bytes));

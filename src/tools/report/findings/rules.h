@@ -18,7 +18,7 @@ struct rule_input {
     const struct findings *so_far;
 };
 
-typedef bool rule(const struct rule_input *rule_input, struct memory_finding *finding);
+typedef bool rule(const struct rule_input *input, struct memory_finding *finding);
 
 rule find_growth, find_small_growth;                             /* growth.c */
 rule find_validation_gradients, find_validation_peak;            /* validation.c */
@@ -28,18 +28,18 @@ rule find_fragmentation, find_worker_copies, find_shared_memory; /* overheads.c 
 rule find_gpu_too_small;                                         /* spilling.c */
 
 /* What an earlier rule has found in this memory, or NULL. */
-const struct memory_finding *already_found(const struct rule_input *rule_input, const char *id);
+const struct memory_finding *already_found(const struct rule_input *input, const char *id);
 
 /* Whether that much is worth a user's time. */
-bool matters(const struct rule_input *rule_input, uint64_t bytes);
+bool matters(const struct rule_input *input, uint64_t bytes);
 
 /* What the origin held at the peak. */
-uint64_t held_by(const struct rule_input *rule_input, uint64_t origin);
+uint64_t held_by(const struct rule_input *input, uint64_t origin);
 
-static inline const struct origin *origin_of(const struct rule_input *rule_input, uint64_t origin)
+static inline const struct origin *origin_of(const struct rule_input *input, uint64_t origin)
 {
-    return &rule_input->profile->origins[origin];
+    return &input->profile->origins[origin];
 }
 
 /* "train.py:42 (in head), `x = self.head(x)`" */
-struct text cite(const struct rule_input *rule_input, uint64_t origin);
+struct text cite(const struct rule_input *input, uint64_t origin);

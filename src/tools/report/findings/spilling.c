@@ -11,26 +11,26 @@ static const char *const cures[HOLDING_KINDS] = {
     [HOLDING_CHECKPOINT] = "`del` the checkpoint after `load_state_dict`.",
 };
 
-static bool has_other_findings(const struct rule_input *rule_input)
+static bool has_other_findings(const struct rule_input *input)
 {
-    for (size_t i = 0; i < rule_input->so_far->count; i++)
-        if (rule_input->so_far->each[i].memory == rule_input->memory)
+    for (size_t i = 0; i < input->so_far->count; i++)
+        if (input->so_far->each[i].memory == input->memory)
             return true;
     return false;
 }
 
 /* Offloading costs little, so alone it is a finding only where nothing else explains it. */
-bool find_gpu_too_small(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_gpu_too_small(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct profile *profile = rule_input->profile;
-    const struct memory *memory = rule_input->memory;
+    const struct profile *profile = input->profile;
+    const struct memory *memory = input->memory;
     uint64_t overflow = profile->highest.overflow;
     uint64_t offloaded = profile->totals.most_offloaded;
-    if (memory->place == PLACE_RAM || !(overflow || (offloaded && !has_other_findings(rule_input))))
+    if (memory->place == PLACE_RAM || !(overflow || (offloaded && !has_other_findings(input))))
         return false;
     size_t largest = HOLDING_OTHER;
     for (size_t kind = 0; kind < HOLDING_KINDS; kind++)
-        largest = rule_input->kinds[kind] > rule_input->kinds[largest] ? kind : largest;
+        largest = input->kinds[kind] > input->kinds[largest] ? kind : largest;
     finding->bytes = overflow ? overflow : offloaded;
     finding->time = memory->peak.time;
     text_add(&finding->title, "%s was too small: up to %s %s", memory->name,
@@ -41,9 +41,9 @@ bool find_gpu_too_small(const struct rule_input *rule_input, struct memory_findi
     if (overflow)
         text_add(&finding->evidence,
                  " Kernels reach what has overflowed through the link, which is far slower.");
-    if (rule_input->kinds[largest]) {
+    if (input->kinds[largest]) {
         text_add(&finding->evidence, " The largest part of the peak, %s, is %s.",
-                 SIZE_TEXT(rule_input->kinds[largest]), kind_names[largest].words);
+                 SIZE_TEXT(input->kinds[largest]), kind_names[largest].words);
         text_add(&finding->change, "%s ", cures[largest]);
     }
     text_add(&finding->change, "With %s of GPU memory nothing would spill.",

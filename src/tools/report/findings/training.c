@@ -4,55 +4,54 @@
 #define MIN_STATE_BYTES (64 * MIB)
 #define MIN_ACTIVATION_BYTES (128 * MIB)
 
-bool find_checkpoint(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_checkpoint(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct origin_stats_entry *stats_by_origin = rule_input->memory->stats_by_origin;
+    const struct origin_stats_entry *stats_by_origin = input->memory->stats_by_origin;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
         finding->bytes += stats_by_origin[origin].checkpoint_bytes;
         if (stats_by_origin[origin].checkpoint_bytes >
             stats_by_origin[finding->origin].checkpoint_bytes)
             finding->origin = origin;
     }
-    if (!matters(rule_input, finding->bytes))
+    if (!matters(input, finding->bytes))
         return false;
     finding->urgency = A_FAULT;
-    finding->time = origin_of(rule_input, finding->origin)->largest_at;
+    finding->time = origin_of(input, finding->origin)->largest_at;
     text_add(&finding->title, "A checkpoint of %s stays in %s after resuming",
-             SIZE_TEXT(finding->bytes), rule_input->memory->name);
+             SIZE_TEXT(finding->bytes), input->memory->name);
     text_add(&finding->evidence,
              "Tensors of the weights' sizes were loaded at %s. They are still alive during "
              "training, and are neither the model's nor the optimizer's.",
-             cite(rule_input, finding->origin).chars);
+             cite(input, finding->origin).chars);
     text_add(&finding->change, "`del` the checkpoint after `load_state_dict`%s.",
-             rule_input->memory->place == PLACE_RAM ? ""
-                                                    : ", and load it with `map_location='cpu'`");
+             input->memory->place == PLACE_RAM ? "" : ", and load it with `map_location='cpu'`");
     return true;
 }
 
 /* State that came from a checkpoint is left out: a job that resumes has long since chosen. */
-bool find_optimizer_state(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_optimizer_state(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct memory *memory = rule_input->memory;
+    const struct memory *memory = input->memory;
     for (uint64_t origin = 0; origin < MAX_ORIGINS; origin++) {
         uint64_t bytes = memory->stats_by_origin[origin].state_bytes;
-        if (!bytes || origin_of(rule_input, origin)->phase != PHASE_OPTIMIZER)
+        if (!bytes || origin_of(input, origin)->phase != PHASE_OPTIMIZER)
             continue;
         finding->bytes += bytes;
         if (!finding->origin || bytes > memory->stats_by_origin[finding->origin].state_bytes)
             finding->origin = origin;
     }
     if (finding->bytes < max_u64(MIN_STATE_BYTES, memory->peak.bytes / 8) ||
-        finding->bytes < rule_input->kinds[HOLDING_ACTIVATIONS])
+        finding->bytes < input->kinds[HOLDING_ACTIVATIONS])
         return false;
-    finding->time = origin_of(rule_input, finding->origin)->largest_at;
+    finding->time = origin_of(input, finding->origin)->largest_at;
     text_add(&finding->title, "The optimizer's state takes %s, %d%% of the peak in %s",
              SIZE_TEXT(finding->bytes), percent_of(finding->bytes, memory->peak.bytes),
              memory->name);
     text_add(&finding->evidence,
              "It appears in the first step, at %s. Weights take %s. Activations are %d%% of the "
              "peak, so a smaller batch will not help much.",
-             cite(rule_input, finding->origin).chars, SIZE_TEXT(rule_input->kinds[HOLDING_WEIGHTS]),
-             percent_of(rule_input->kinds[HOLDING_ACTIVATIONS], memory->peak.bytes));
+             cite(input, finding->origin).chars, SIZE_TEXT(input->kinds[HOLDING_WEIGHTS]),
+             percent_of(input->kinds[HOLDING_ACTIVATIONS], memory->peak.bytes));
     text_add(
         &finding->change,
         "Use an optimizer with less state (`torch.optim.Adafactor`, 8-bit Adam, SGD), or train "
@@ -60,22 +59,22 @@ bool find_optimizer_state(const struct rule_input *rule_input, struct memory_fin
     return true;
 }
 
-bool find_activations(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_activations(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct memory *memory = rule_input->memory;
-    uint64_t offloaded = profile_left_out(rule_input->profile, memory);
+    const struct memory *memory = input->memory;
+    uint64_t offloaded = profile_left_out(input->profile, memory);
     uint64_t peak = memory->peak.bytes + offloaded;
     finding->bytes = offloaded;
     for (size_t i = 0; i < memory->peak.holdings; i++) {
         const struct holding_entry *holding = &memory->holdings[i];
         if (holding->kind != HOLDING_ACTIVATIONS ||
-            origin_of(rule_input, holding->origin)->phase != PHASE_FORWARD)
+            origin_of(input, holding->origin)->phase != PHASE_FORWARD)
             continue;
         finding->bytes += holding->bytes;
         finding->origin = finding->origin ? finding->origin : holding->origin;
     }
     if (finding->bytes < max_u64(MIN_ACTIVATION_BYTES, peak / 10 * 3) ||
-        already_found(rule_input, "growth") || already_found(rule_input, "outlier-allocation"))
+        already_found(input, "growth") || already_found(input, "outlier-allocation"))
         return false;
     finding->time = memory->peak.time;
     text_add(&finding->title, "Activations take %s, %d%% of the peak in %s",
@@ -83,8 +82,7 @@ bool find_activations(const struct rule_input *rule_input, struct memory_finding
     text_add(&finding->evidence,
              "They are kept from the forward pass for backward, and grow with the batch. The most, "
              "%s, are made at %s.",
-             SIZE_TEXT(held_by(rule_input, finding->origin)),
-             cite(rule_input, finding->origin).chars);
+             SIZE_TEXT(held_by(input, finding->origin)), cite(input, finding->origin).chars);
     text_add(&finding->change,
              "Split the batch and accumulate gradients; `overspill fit` gives the numbers. Or put "
              "the largest modules under `torch.utils.checkpoint`.");

@@ -3,39 +3,39 @@
 /* A pass that keeps no graph has a layer's input, its output and a little more. */
 enum { MIN_GRAPH_BLOCKS = 4 };
 
-bool find_validation_gradients(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_validation_gradients(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct interval *interval = &rule_input->memory->largest_graph;
+    const struct interval *interval = &input->memory->largest_graph;
     if (interval->figures.graph_blocks < MIN_GRAPH_BLOCKS ||
-        !matters(rule_input, interval->figures.graph_bytes))
+        !matters(input, interval->figures.graph_bytes))
         return false;
     finding->urgency = A_FAULT;
     finding->bytes = interval->figures.graph_bytes;
     finding->origin = interval->figures.graph_origin;
     finding->time = interval->figures.start;
     text_add(&finding->title, "Gradients are on in validation, which holds %s of %s",
-             SIZE_TEXT(finding->bytes), rule_input->memory->name);
+             SIZE_TEXT(finding->bytes), input->memory->name);
     text_add(&finding->evidence,
              "After step %" PRIu64 " the model ran with gradients enabled and no backward pass "
              "followed. %" PRIu64 " of its tensors were alive at once, the largest made at %s.",
              interval->figures.steps, interval->figures.graph_blocks,
-             cite(rule_input, finding->origin).chars);
+             cite(input, finding->origin).chars);
     text_add(&finding->change, "Run validation under `torch.no_grad()`; `model.eval()` does not "
                                "turn gradients off.");
     return true;
 }
 
-bool find_validation_peak(const struct rule_input *rule_input, struct memory_finding *finding)
+bool find_validation_peak(const struct rule_input *input, struct memory_finding *finding)
 {
-    const struct memory *memory = rule_input->memory;
+    const struct memory *memory = input->memory;
     const struct interval *interval = &memory->highest_validation;
     uint64_t training = 0;
     for (size_t i = 0; i < memory->step_count; i++)
         training = max_u64(training, memory->steps[i].figures.tracked);
     uint64_t excess = sub_sat(interval->figures.tracked, training);
-    const struct memory_finding *growth = already_found(rule_input, "growth");
-    if (!training || excess < training / 5 || !matters(rule_input, excess) ||
-        already_found(rule_input, "validation-gradients") || (growth && growth->bytes > excess / 3))
+    const struct memory_finding *growth = already_found(input, "growth");
+    if (!training || excess < training / 5 || !matters(input, excess) ||
+        already_found(input, "validation-gradients") || (growth && growth->bytes > excess / 3))
         return false;
 
     finding->urgency = A_FAULT;
@@ -43,7 +43,7 @@ bool find_validation_peak(const struct rule_input *rule_input, struct memory_fin
     finding->time =
         memory->peak.phase == PHASE_VALIDATION ? memory->peak.time : interval->figures.start;
     for (size_t i = 0; i < memory->peak.holdings && !finding->origin; i++)
-        if (origin_of(rule_input, memory->holdings[i].origin)->phase == PHASE_VALIDATION)
+        if (origin_of(input, memory->holdings[i].origin)->phase == PHASE_VALIDATION)
             finding->origin = memory->holdings[i].origin;
     text_add(&finding->title, "Validation needs %s more %s than training", SIZE_TEXT(excess),
              memory->name);
@@ -52,8 +52,7 @@ bool find_validation_peak(const struct rule_input *rule_input, struct memory_fin
              SIZE_TEXT(interval->figures.tracked), interval->figures.steps, SIZE_TEXT(training));
     if (finding->origin)
         text_add(&finding->evidence, " %s were made at %s.",
-                 SIZE_TEXT(held_by(rule_input, finding->origin)),
-                 cite(rule_input, finding->origin).chars);
+                 SIZE_TEXT(held_by(input, finding->origin)), cite(input, finding->origin).chars);
     text_add(&finding->change,
              "The training batch has no effect on this. Validate with a smaller batch, or in tiles "
              "(mmsegmentation: `mode='slide'`), and take `argmax` before resizing logits.");

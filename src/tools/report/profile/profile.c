@@ -1,6 +1,7 @@
 #include "tools/report/profile/profile.h"
 
 #include "base/sys.h"
+#include "job/tuning.h"
 #include "setup/text/say.h"
 #include "setup/text/text.h"
 
@@ -277,10 +278,10 @@ uint64_t profile_left_out(const struct profile *profile, const struct memory *me
     return memory->place == PLACE_RAM || totals->counts_offloaded ? 0 : totals->most_offloaded;
 }
 
-/* For the pager's margin and its partly used chunks, or for a cache's split blocks. */
 uint64_t budget_to_hold(bool is_gpu, uint64_t bytes)
 {
-    return bytes + (is_gpu ? bytes / 8 : bytes / 12 + 32 * MIB);
+    return bytes + (is_gpu ? bytes / ADVISED_GPU_DIVISOR
+                           : bytes / ADVISED_RAM_DIVISOR + ADVISED_RAM_EXTRA_BYTES);
 }
 
 uint64_t profile_unspilled_budget(const struct profile *profile, const struct memory *memory)

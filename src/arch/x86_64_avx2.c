@@ -1,4 +1,6 @@
-#include "runtime/store/codec_kernels.h"
+/* The codec's kernels for AVX2. */
+#include "arch/arch.h"
+#include "arch/codec_kernels.h"
 
 #include <immintrin.h>
 #include <string.h>
@@ -206,7 +208,7 @@ static uint64_t checksum(const void *piece, uint64_t seed)
     return XXH3_64bits_withSeed(piece, PIECE_BYTES, seed);
 }
 
-const struct codec_kernels *codec_avx2_unchecked(void)
+const struct codec_kernels *x86_64_avx2_codec(void)
 {
     static const struct codec_kernels kernels = {sift, unsift, narrow, widen, checksum};
     for (unsigned bits = 0; bits < 256; bits++) {

@@ -1,9 +1,15 @@
-/* The loaded programs and libraries. Takes the loader's lock, so not for signal handlers. */
+/* Questions for the dynamic loader. They take its lock, so they are not for signal handlers. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
+typedef void *(*dlsym_function)(void *handle, const char *name);
+
+/* The C library's dlsym. Inside a job, that name is one of our wrappers. */
+dlsym_function libc_dlsym(void);
+
+/* One PT_LOAD segment of the program or of a library. */
 struct loaded_segment {
     uintptr_t start;
     size_t bytes;     /* 0 if no file is loaded there */

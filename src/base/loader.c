@@ -1,6 +1,19 @@
-#include "base/segments.h"
+#include "base/loader.h"
 
+#include "base/sys.h"
+
+#include <dlfcn.h>
 #include <link.h>
+#include <stdatomic.h>
+
+dlsym_function libc_dlsym(void)
+{
+    static _Atomic dlsym_function found;
+    if (!found)
+        found = (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", ARCH_DLSYM_VERSION);
+    CHECK(found);
+    return found;
+}
 
 struct search {
     uintptr_t address;

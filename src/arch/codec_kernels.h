@@ -1,4 +1,7 @@
-/* The codec's inner loops, once in plain C and once for AVX2. Either reads what the other wrote. */
+/*
+ * The inner loops of the store's codec (runtime/store/codec.h), which a processor may have its own
+ * versions of. Every version reads what any other wrote.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -44,8 +47,3 @@ struct codec_kernels {
 
     uint64_t (*checksum)(const void *piece, uint64_t seed);
 };
-
-extern const struct codec_kernels codec_scalar;
-
-/* Built with -mavx2, so only for codec.c to call once it has checked the processor. */
-const struct codec_kernels *codec_avx2_unchecked(void);

@@ -1,0 +1,278 @@
+/*
+ * The constants that trade speed against memory, in one table. None of them can change a job's
+ * data. Sizes are in bytes and times in nanoseconds unless the name says otherwise, and a DIVISOR
+ * of n means "one nth of".
+ *
+ * Each ends with its evidence:
+ *   [replay a% b%]  With half and with twice the value, the replay of Mask R-CNN in 1 GiB moves so
+ *                   much more or less data. docs/performance.md has the method.
+ *   [test: x]       The test x checks what it is for. No other value has been measured.
+ *   [source]        It follows from how the named program behaves.
+ *   [judgement]     It works in the tests and benchmarks, but no other value has been measured.
+ */
+#pragma once
+
+#include "base/rate.h"
+
+/* A part of some whole, kept within bounds. */
+struct margin {
+    uint64_t divisor, min, max;
+    uint64_t min_divisor; /* if not 0, `min` gives way where it would be more than this part */
+};
+
+static inline uint64_t margin_of(struct margin rule, uint64_t whole)
+{
+    uint64_t min = rule.min_divisor ? min_u64(rule.min, whole / rule.min_divisor) : rule.min;
+    return clamp_u64(whole / rule.divisor, min, rule.max);
+}
+
+/* ---- Margins ---- */
+
+/* Of the available RAM: left to the rest of the machine when there is no --ram. [judgement] */
+#define MACHINE_MARGIN ((struct margin){16, 32 * MIB, 4 * GIB, 0})
+/* Of --ram: kept free for what grows between two measurements. [test: test_spilling.py] */
+#define RAM_MARGIN ((struct margin){32, 12 * MIB, GIB, 4})
+/* Of a card: its headroom, into which the driver loads kernels. [judgement] */
+#define DEVICE_HEADROOM ((struct margin){24, 96 * MIB, 768 * MIB, 8})
+/* Of a card: what `fit` leaves for the headroom and for the driver's context. [judgement] */
+#define FIT_DEVICE_MARGIN ((struct margin){12, 0, UINT64_MAX, 0})
+/* Of a need, added when a budget is recommended: for RAM_MARGIN and partly used chunks, or for a
+ * GPU cache's split blocks. [test: test_record.py, test_reports.py] */
+#define ADVISED_RAM_DIVISOR 12
+#define ADVISED_RAM_EXTRA_BYTES (32 * MIB)
+#define ADVISED_GPU_DIVISOR 8
+
+/* ---- The budget, in each process ---- */
+
+/* A process may always hold this much, so that it makes progress without waiting. [judgement] */
+#define MIN_RESIDENT_LIMIT (8 * MIB)
+/* New file pages count as code up to here, until the launcher has classified them. [judgement] */
+#define UNCLASSIFIED_FILE_BYTES (16 * MIB)
+/* What a forked process may copy on write between two measurements. [test: test_tree.py] */
+#define UNSCANNED_COPYING_BYTES (8 * MIB)
+/* How long after an eviction the other processes treat this one as short. [judgement] */
+#define PRESSURE_LASTS SECOND
+/* A process measures itself before the room could be used up at this rate. [judgement] */
+#define FASTEST_GROWTH_PER_MILLISECOND (16 * MIB)
+/* And whenever a thread has allocated this much in small blocks. [judgement] */
+#define BYTES_BETWEEN_CHECKS (512 * KIB)
+
+/* ---- The pager: what it takes on ---- */
+
+/* The least block that is paged; 64 KiB once unpaged memory passes that part of --ram, since
+ * mid-sized blocks are quicker in the ordinary allocator. [judgement] */
+#define FIRST_PAGED_BYTES MIB
+#define UNPAGED_DIVISOR 8
+/* Of --ram: a process that has mapped no more keeps the kernel's own mappings. [judgement] */
+#define UNPAGED_MMAP_DIVISOR 16
+/* Of --ram: a process that holds less is not worth any threads. [judgement] */
+#define THREADS_DIVISOR 64
+/* Of the limit: a system call with larger buffers is made in parts, of at most this. [judgement] */
+#define HOLD_DIVISOR 4
+#define HOLD_STEP_BYTES (8 * MIB)
+/* Chunks mapped along with a fault, on a back end whose faults are slow. [judgement] */
+#define FAULT_AROUND_CHUNKS 7
+
+/* ---- The pager: eviction ---- */
+
+/* How long after an eviction the job counts as spilling. [judgement] */
+#define SPILLING_LASTS (30 * SECOND)
+/* Of the limit: kept free or clean without a forecast, for bursts of allocation. [replay] */
+#define WATERMARK_DIVISOR 3
+/* Of the limit: inactive and not yet written, so that what is in use can come back. [replay] */
+#define SECOND_CHANCE_DIVISOR 16
+/* Bytes that may be deactivated ahead of need for each byte evicted. [replay] */
+#define WRITE_BEHIND_CREDIT_FACTOR 2
+/* A unit makes way for what is needed this many times sooner. [replay] */
+#define LEAD_RATIO 4
+/* Of the limit: kept ready beyond what the forecast asks for. [replay] */
+#define UNFORESEEN_DIVISOR 32
+/* Units at the old end of ACTIVE among which the furthest is sought. [replay] */
+#define ACTIVE_SCAN_UNITS 32
+
+/* ---- The pager: read-ahead ---- */
+
+/* Of the limit: for all streams' windows together; and the most for one. [replay] */
+#define READAHEAD_DIVISOR 6
+#define MAX_READAHEAD_BYTES (32 * MIB)
+/* The most where the window runs on into other, packed, blocks. [judgement] */
+#define PACKED_READAHEAD_BYTES (4 * MIB)
+/* Of the limit: the most that is queued, or read and unused, on a guess. [replay] */
+#define MAX_GUESSES_DIVISOR 3
+/* Of a unit: a fault this near an end continues a stream; within the rim, surely. [judgement] */
+#define STREAM_EDGE_DIVISOR 4
+#define STREAM_RIM_BYTES (16 * KIB)
+/* Of the limit: what one unit for each stream may take, at that size. [test: test_spilling.py] */
+#define HUGE_UNITS_DIVISOR 4
+#define MEDIUM_UNITS_DIVISOR 3
+
+/* ---- The pager: sampling and lookahead ---- */
+
+/* Of the limit: the newest ACTIVE memory, which sampling leaves mapped; and its least. [replay] */
+#define ACTIVE_WINDOW_DIVISOR 10
+#define MIN_ACTIVE_WINDOW_BYTES (24 * MIB)
+/* The same for a job that works in place. [test: test_spilling.py] */
+#define IN_PLACE_WINDOW_DIVISOR 3
+/* Bytes that sampling may deactivate for each byte that the job moves on to. [replay] */
+#define SAMPLING_CREDIT_FACTOR 4
+/* An allocation of this size is an operation's result, and not its scratch space. [replay] */
+#define MIN_RESULT_BYTES MIB
+/* Of --ram: the stripes to which touches are rounded; and RAM for each logged event. [judgement] */
+#define STRIPE_DIVISOR 512
+#define RAM_PER_FORECAST_EVENT 8192
+/* Of the limit: the progress after which the distances are measured again. [replay] */
+#define REFRESH_DIVISOR 16
+/* Predictions in each refresh. [replay] */
+#define LOOKAHEAD_PREDICTIONS 2048
+/* Distances are counted in these parts of the limit, up to four limits. [judgement] */
+#define TICKS_PER_LIMIT 32
+#define LOOKAHEAD_TICKS (4 * TICKS_PER_LIMIT)
+/* How far ahead units are read. Further, and they push out what is needed sooner. [replay] */
+#define HORIZON_TICKS 12
+/* Of the progress: what may be read ahead in vain. Once the excess passes a part of the limit,
+ * the forecast is set aside. [judgement] */
+#define WASTED_READS_DIVISOR 8
+#define MAX_WASTED_READS_DIVISOR 4
+
+/* ---- The forecast ---- */
+
+/* Events by which one thread may get ahead of another. [replay] */
+#define JITTER_EVENTS 384
+/* From the cursor, within which a touch counts as foreseen: events, and allocations. [judgement] */
+#define SEARCH_EVENTS (JITTER_EVENTS + 128)
+#define SEARCH_ALLOCATIONS 8
+/* Events, either way, by which a touch of a weight may correct the cursor. [replay] */
+#define CORRECTION_EVENTS 512
+/* A moving average from 0 to 1, which stays above TRUSTED while about a third of the touches are
+ * foreseen. [test: test_forecast.c] */
+#define TRUST_GAIN (1.0F / 32)
+#define TRUST_LOSS (1.0F / 96)
+#define TRUSTED 0.6F
+/* Items within which a candidate looks for its place: on one item's evidence, where threads
+ * reorder them, and on a whole context's. [test: test_forecast.c] */
+#define MATCH_SKIP 3
+#define MATCH_JITTER 6
+#define MATCH_REACH 48
+/* Misses in a row that cost a candidate its age. [judgement] */
+#define MATCH_MAX_MISSES 5
+/* Earlier occurrences tried for each item, and items compared to score one. [judgement] */
+#define MATCH_SEEDS 3
+#define MATCH_MAX_PROOF 16
+/* A candidate's moving average: its steps, and where it is trusted and dropped. [judgement] */
+#define MATCH_GAIN (1.0F / 16)
+#define MATCH_LOSS (1.0F / 12)
+#define MATCH_TRUSTED 0.3F
+#define MATCH_HOPELESS 0.05F
+
+/* ---- The pager: thrashing, a full disk, and the monitor ---- */
+
+/* Of a second spent waiting, for it to count as thrashing or as bound by the disk. [judgement] */
+#define THRASH_WAITING_PERCENT 60
+#define DISK_BOUND_PERCENT 85
+/* A scattered refault this soon after its eviction was futile. [judgement] */
+#define REFAULT_SOON_SECONDS 20
+/* Bad seconds before each message, and before the stop; docs/commands.md states them. */
+#define THRASH_WARN_SECONDS 5
+#define DISK_BOUND_SECONDS 20
+#define THRASH_STOP_SECONDS 60
+/* Bad seconds that one good second makes up for. [judgement] */
+#define THRASH_RECOVERY_SECONDS 4
+/* After a failed write: the pause, and how long a waiting job bears failures. [judgement] */
+#define WRITE_RETRY_PAUSE (200 * MILLISECOND)
+#define WRITE_PATIENCE SECOND
+/* The monitor sleeps until the room could be used up at this rate, within bounds. [judgement] */
+#define MONITOR_GROWTH_PER_MILLISECOND (8 * MIB)
+#define MONITOR_BUSY_TICK (4 * MILLISECOND)
+#define MONITOR_IDLE_TICK (100 * MILLISECOND)
+/* After so long without a fault, free frames leave this much room. [source: PyTorch's libraries
+ * page in over 100 MiB as it exits] */
+#define LULL_AFTER (500 * MILLISECOND)
+#define LULL_ROOM_BYTES (128 * MIB)
+/* How long free frames are kept: longer than a training step. [judgement] */
+#define IDLE_FRAMES_STAY (120 * SECOND)
+/* For reading /proc/self/maps in search of io_uring and RDMA. [judgement] */
+#define DEVICE_SCAN_DUTY ((struct duty_rule){500, 250 * MILLISECOND, 0})
+
+/* ---- GPU overflow ---- */
+
+/* Of the headroom: what small segments leave, as they are few and hold hot tensors. [judgement] */
+#define SMALL_SEGMENTS_HEADROOM_DIVISOR 4
+/* How long the driver's figure for free memory is believed. [judgement] */
+#define FREE_ESTIMATE_LASTS (200 * MILLISECOND)
+/* Of a request: by how much a spare may be larger. [judgement] */
+#define SPARE_SLACK_DIVISOR 4
+/* How long spares are kept: usually, and once pinning has followed unpinning so many times.
+ * [test: test_training.py] */
+#define SPARES_KEPT_BRIEFLY SECOND
+#define SPARES_KEPT_IN_A_CYCLE (60 * SECOND)
+#define TURNS_OF_A_CYCLE 2
+/* Of a request: what a flush must give back to be worth a refusal. [judgement] */
+#define FLUSH_GAIN_DIVISOR 4
+/* Refusals in one period; and periods with any: the first overflow's, and the first with offload.
+ * [test: test_flush_policy.c, test_training.py] */
+#define MAX_REFUSALS 4
+#define MAX_PERIODS_WITH_REFUSALS 2
+/* Flushes for no other reason than an overflow: one after each of those periods. [the same] */
+#define FREE_FLUSHES 2
+/* Periods without a refusal after which their count starts again. [judgement] */
+#define FORGETTING_PERIODS 8
+/* An overflow within so many periods of a flush shows that it was no cure. [judgement] */
+#define RELAPSE_PERIODS 32
+/* The most calm periods that a flush waits for, after relapses. [judgement] */
+#define MAX_CALM_NEEDED 64
+/* Of a peak that has failed to fit: how far it must fall before another try. [judgement] */
+#define FAILED_PEAK_DIVISOR 32
+/* Periods that show a job to fit. [source: the second step is the first with Adam's state] */
+#define PROVING_PERIODS 2
+/* A job whose period has not ended for this long has none, or waits for its user. [judgement] */
+#define MAX_PERIOD (30 * SECOND)
+/* A host-backed segment gets a flush of its own once it has been idle for so many periods, and for
+ * a time that grows within these bounds while flushes prove useless. [judgement] */
+#define STALE_PERIODS 8
+#define MIN_IDLE_BEFORE_FLUSH SECOND
+#define MAX_IDLE_BEFORE_FLUSH (300 * SECOND)
+#define IDLE_FLUSH_DUTY ((struct duty_rule){100, 0, 0})
+
+/* ---- Offload. "The limit" is here what tensors may take on the device ---- */
+
+/* Of the limit: left for the cache's fragmentation. [test: test_training.py] */
+#define FRAGMENTATION_DIVISOR 32
+/* Of the limit: the most that is being copied in either direction. [judgement] */
+#define COPY_WINDOW_DIVISOR 16
+/* Of the limit: the most that is set aside for jumps in use, and for waste. [judgement] */
+#define MAX_JUMP_DIVISOR 2
+#define MAX_WASTE_DIVISOR 2
+/* Steps after which a cache that has stayed short of the limit gets half the gap. [judgement] */
+#define STEPS_BETWEEN_REVIEWS 64
+/* Of the limit: a burst of saves that may not be worth moving. [test: test_training.py] */
+#define LARGE_BURST_DIVISOR 4
+/* Of the limit, or of the room left: use that is assumed between measurements. [judgement] */
+#define ASSUMED_DIVISOR 64
+#define ASSUMED_OF_ROOM_DIVISOR 8
+/* The most rounds before a tensor that someone else holds is offered again. [judgement] */
+#define MAX_ROUNDS_TO_SKIP 32
+/* Copy windows by which reading the disk runs ahead of copying in. [judgement] */
+#define WINDOWS_TO_EXPECT 4
+/* Of --ram: what staging leaves for the job to grow into. [judgement] */
+#define RAM_SLACK_DIVISOR 8
+/* Of the staging pool: a new slab, within bounds; and what is kept drained. [judgement] */
+#define SLAB_DIVISOR 32
+#define MIN_SLAB_BYTES (2 * MIB)
+#define MAX_SLAB_BYTES (128 * MIB)
+#define STAGING_READY_DIVISOR 4
+/* Steps after which staging that has not been needed is unpinned. [judgement] */
+#define STEPS_BETWEEN_TRIMS 32
+/* On the CPU: how often glibc's heap is trimmed; and near the budget, after growth by this part
+ * of it. [test: test_jobs.py] */
+#define MALLOC_TRIM_DUTY ((struct duty_rule){10, 20 * MILLISECOND, 0})
+#define TRIM_GROWTH_DIVISOR 128
+
+/* ---- The launcher ---- */
+
+/* For reading smaps, which walks a process's page tables: with much room, near the budget, and
+ * when the ledger may be far out. [judgement] */
+#define SMAPS_DUTY ((struct duty_rule){400, 0, 0})
+#define SMAPS_DUTY_NEAR_LIMIT ((struct duty_rule){40, 0, 0})
+#define SMAPS_DUTY_IN_DOUBT ((struct duty_rule){4, 0, 0})
+/* For measuring loader workers. Idle time is saved up, as they may live briefly. [judgement] */
+#define LOADER_SCAN_DUTY ((struct duty_rule){100, 200 * MILLISECOND, 20 * SECOND})
