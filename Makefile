@@ -25,9 +25,9 @@ setup: $(VENV)/installed packages
 packages:
 	@scripts/install-packages
 
-$(VENV)/installed: requirements-dev.txt | packages
+$(VENV)/installed: requirements-dev.txt constraints-dev.txt | packages
 	test -x $(PYTHON) || python3 -m venv $(VENV)
-	$(PYTHON) -m pip install -q -r $<
+	$(PYTHON) -m pip install -q -r $< -c constraints-dev.txt
 	@touch $@
 
 # Optimised, with the invariant checks left in.
@@ -61,13 +61,15 @@ test-slow: checked setup simulator
 
 lint: checked setup simulator
 	@scripts/install-packages clang-format clang-tidy
-	clang-format --dry-run -Werror $(C_FILES)
-	{ printf '$(SIMULATOR) %s\n' $(filter-out %.h,$(SIMULATED_FILES)); \
+	@echo clang-format, clang-tidy
+	@clang-format --dry-run -Werror $(C_FILES)
+	@{ printf '$(SIMULATOR) %s\n' $(filter-out %.h,$(SIMULATED_FILES)); \
 	  printf 'build/check %s\n' $(filter-out %.h $(SIMULATED_FILES),$(C_FILES)); } | \
 	    xargs -P $(JOBS) -L 1 clang-tidy --quiet -p
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	scripts/lint-page $(PYTHON)
 
 format: setup
 	clang-format -i $(C_FILES)

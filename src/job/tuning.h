@@ -4,8 +4,9 @@
  * of n means "one nth of".
  *
  * Each ends with its evidence:
- *   [replay a% b%]  With half and with twice the value, the replay of Mask R-CNN in 1 GiB moves so
- *                   much more or less data. docs/performance.md has the method.
+ *   [replay: ...]   By how many percent the data moved and the modelled waits change, with half and
+ *                   with twice the value, in the replay of four steps of Mask R-CNN in 1 GiB (see
+ *                   docs/performance.md). "flat": by 1 % at most, so that job does not decide it.
  *   [test: x]       The test x checks what it is for. No other value has been measured.
  *   [source]        It follows from how the named program behaves.
  *   [judgement]     It works in the tests and benchmarks, but no other value has been measured.
@@ -77,27 +78,30 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* How long after an eviction the job counts as spilling. [judgement] */
 #define SPILLING_LASTS (30 * SECOND)
-/* Of the limit: kept free or clean without a forecast, for bursts of allocation. [replay] */
+/* Of the limit: kept free or clean without a forecast, for bursts of allocation. [replay: data +9
+ * -2, waits +1 +5] */
 #define WATERMARK_DIVISOR 3
-/* Of the limit: inactive and not yet written, so that what is in use can come back. [replay] */
+/* Of the limit: inactive and not yet written, so that what is in use can come back. [replay: flat]
+ */
 #define SECOND_CHANCE_DIVISOR 16
-/* Bytes that may be deactivated ahead of need for each byte evicted. [replay] */
+/* Bytes that may be deactivated ahead of need for each byte evicted. [replay: flat] */
 #define WRITE_BEHIND_CREDIT_FACTOR 2
-/* A unit makes way for what is needed this many times sooner. [replay] */
+/* A unit makes way for what is needed this many times sooner. [replay: flat] */
 #define LEAD_RATIO 4
-/* Of the limit: kept ready beyond what the forecast asks for. [replay] */
+/* Of the limit: kept ready beyond what the forecast asks for. [replay: data +1 0, waits -1 +1] */
 #define UNFORESEEN_DIVISOR 32
-/* Units at the old end of ACTIVE among which the furthest is sought. [replay] */
+/* Units at the old end of ACTIVE among which the furthest is sought. [replay: data 0 -1, waits +1
+ * -3] */
 #define ACTIVE_SCAN_UNITS 32
 
 /* ---- The pager: read-ahead ---- */
 
-/* Of the limit: for all streams' windows together; and the most for one. [replay] */
+/* Of the limit: for all streams' windows together; and the most for one. [replay: flat] */
 #define READAHEAD_DIVISOR 6
 #define MAX_READAHEAD_BYTES (32 * MIB)
 /* The most where the window runs on into other, packed, blocks. [judgement] */
 #define PACKED_READAHEAD_BYTES (4 * MIB)
-/* Of the limit: the most that is queued, or read and unused, on a guess. [replay] */
+/* Of the limit: the most that is queued, or read and unused, on a guess. [replay: flat] */
 #define MAX_GUESSES_DIVISOR 3
 /* Of a unit: a fault this near an end continues a stream; within the rim, surely. [judgement] */
 #define STREAM_EDGE_DIVISOR 4
@@ -108,26 +112,28 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* ---- The pager: sampling and lookahead ---- */
 
-/* Of the limit: the newest ACTIVE memory, which sampling leaves mapped; and its least. [replay] */
+/* Of the limit: the newest ACTIVE memory, which sampling leaves mapped; and its least. [replay:
+ * data +1 +1, waits +4 +9] */
 #define ACTIVE_WINDOW_DIVISOR 10
 #define MIN_ACTIVE_WINDOW_BYTES (24 * MIB)
 /* The same for a job that works in place. [test: test_spilling.py] */
 #define IN_PLACE_WINDOW_DIVISOR 3
-/* Bytes that sampling may deactivate for each byte that the job moves on to. [replay] */
+/* Bytes that sampling may deactivate for each byte that the job moves on to. [replay: flat] */
 #define SAMPLING_CREDIT_FACTOR 4
-/* An allocation of this size is an operation's result, and not its scratch space. [replay] */
+/* An allocation of this size is an operation's result, and not its scratch space. [replay: flat] */
 #define MIN_RESULT_BYTES MIB
 /* Of --ram: the stripes to which touches are rounded; and RAM for each logged event. [judgement] */
 #define STRIPE_DIVISOR 512
 #define RAM_PER_FORECAST_EVENT 8192
-/* Of the limit: the progress after which the distances are measured again. [replay] */
+/* Of the limit: the progress after which the distances are measured again. [replay: flat] */
 #define REFRESH_DIVISOR 16
-/* Predictions in each refresh. [replay] */
+/* Predictions in each refresh. [replay: flat] */
 #define LOOKAHEAD_PREDICTIONS 2048
 /* Distances are counted in these parts of the limit, up to four limits. [judgement] */
 #define TICKS_PER_LIMIT 32
 #define LOOKAHEAD_TICKS (4 * TICKS_PER_LIMIT)
-/* How far ahead units are read. Further, and they push out what is needed sooner. [replay] */
+/* How far ahead units are read. Further, and they push out what is needed sooner. [replay: data -1
+ * +6, waits +15 -4] */
 #define HORIZON_TICKS 12
 /* Of the progress: what may be read ahead in vain. Once the excess passes a part of the limit,
  * the forecast is set aside. [judgement] */
@@ -136,12 +142,12 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* ---- The forecast ---- */
 
-/* Events by which one thread may get ahead of another. [replay] */
+/* Events by which one thread may get ahead of another. [replay: flat] */
 #define JITTER_EVENTS 384
 /* From the cursor, within which a touch counts as foreseen: events, and allocations. [judgement] */
 #define SEARCH_EVENTS (JITTER_EVENTS + 128)
 #define SEARCH_ALLOCATIONS 8
-/* Events, either way, by which a touch of a weight may correct the cursor. [replay] */
+/* Events, either way, by which a touch of a weight may correct the cursor. [replay: flat] */
 #define CORRECTION_EVENTS 512
 /* A moving average from 0 to 1, which stays above TRUSTED while about a third of the touches are
  * foreseen. [test: test_forecast.c] */

@@ -40,7 +40,8 @@ def set_up_for(overspill, setting):
         return overspill
     overspill.variables["OVERSPILL_FAULTS"] = setting
     if "not available here" in overspill.call("run", "true").stderr:
-        pytest.skip(f"{setting} is not available to this user")
+        give_up = pytest.fail if os.environ.get("REQUIRE_BACKENDS") else pytest.skip
+        give_up(f"{setting} is not available to this user")
     return overspill
 
 

@@ -1,114 +1,75 @@
-"""Drives headless Chromium through its debugging pipe."""
+"""Headless Chromium, through Selenium."""
 
 import contextlib
 import json
-import os
-import select
 import shutil
-import subprocess
-import tempfile
 
-from harness import ending
+from selenium import webdriver
+from selenium.webdriver.common.actions.action_builder import ActionBuilder
+from selenium.webdriver.common.by import By
 
 FLAGS = [
     "--headless",
-    "--remote-debugging-pipe",
     "--no-sandbox",  # it does not start as root, or in most containers, with one
-    "--no-first-run",
     "--hide-scrollbars",
-    "--log-level=3",
     "--disable-gpu",
     "--disable-dev-shm-usage",
-    "--disable-background-networking",
     "--disable-component-update",
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
 
 
-def find_chromium():
+def find(*names):
     """Not Ubuntu's snap, which cannot see the tests' files."""
-    found = map(shutil.which, ["chromium", "google-chrome"])
+    found = map(shutil.which, names)
     return next((path for path in found if path and not path.startswith("/snap/")), None)
+
+
+def has_chromium():
+    return bool(find("chromium", "google-chrome") and find("chromedriver"))
 
 
 @contextlib.contextmanager
 def chromium():
-    # It takes commands on descriptor 3 and answers on 4.
-    redirected = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh", find_chromium()]
-    with tempfile.TemporaryDirectory() as profile:
-        process = subprocess.Popen(
-            [*redirected, *FLAGS, f"--user-data-dir={profile}", "about:blank"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
-        with ending(process, timeout=3600):
-            yield Tab(process)
+    options = webdriver.ChromeOptions()
+    options.binary_location = find("chromium", "google-chrome")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    for flag in FLAGS:
+        options.add_argument(flag)
+    # Given no driver, Selenium would download one.
+    with webdriver.Chrome(options, webdriver.ChromeService(find("chromedriver"))) as driver:
+        yield Tab(driver)
 
 
 class Tab:
-    def __init__(self, process):
-        self.process = process
-        self.unread = b""
-        self.events = []
-        self.sent = 0
-        self.session = {}
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", **target, flatten=True)
-        for domain in ("Page", "Runtime", "Log", "Network"):
-            self.call(f"{domain}.enable")
-
-    def receive(self):
-        while b"\0" not in self.unread:
-            assert select.select([self.process.stdout], [], [], 60)[0], "Chromium does not answer"
-            more = os.read(self.process.stdout.fileno(), 1 << 20)
-            assert more, "Chromium has ended"
-            self.unread += more
-        message, self.unread = self.unread.split(b"\0", 1)
-        self.events.append(json.loads(message))
-        return self.events[-1]
-
-    def call(self, method, **parameters):
-        self.sent += 1
-        command = {"id": self.sent, "method": method, "params": parameters, **self.session}
-        self.process.stdin.write(json.dumps(command).encode() + b"\0")
-        while (answer := self.receive()).get("id") != self.sent:
-            pass
-        assert "error" not in answer, answer
-        return answer["result"]
-
-    def seen(self, method):
-        return [event["params"] for event in self.events if event.get("method") == method]
+    def __init__(self, driver):
+        self.driver = driver
 
     def open(self, path, width=1200, height=900, scheme="light"):
-        self.resize(width, height)
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.call("Emulation.setEmulatedMedia", features=features)
-        self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self.receive()
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+        self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        self.driver.get("about:blank")
+        self.errors()
+        self.requests()
+        self.driver.get(path.as_uri())
         return self
 
-    def resize(self, width, height=900):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.call("Emulation.setDeviceMetricsOverride", **size)
-
     def errors(self):
-        """Uncaught exceptions, and whatever the browser has complained of since `open`."""
-        self.evaluate("0")
-        return self.seen("Runtime.exceptionThrown") + self.seen("Log.entryAdded")
+        """Whatever the browser has logged since `open`, or since the last call."""
+        return self.driver.get_log("browser")
 
     def requests(self):
-        return [sent["request"]["url"] for sent in self.seen("Network.requestWillBeSent")]
+        """The same for the URLs that it has asked for."""
+        log = [
+            json.loads(line["message"])["message"] for line in self.driver.get_log("performance")
+        ]
+        sent = [event for event in log if event["method"] == "Network.requestWillBeSent"]
+        return [event["params"]["request"]["url"] for event in sent]
 
     def evaluate(self, expression):
-        answer = self.call(
-            "Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True
-        )
-        assert "exceptionDetails" not in answer, answer
-        return answer["result"].get("value")
+        return self.driver.execute_script(f"return {expression}")
 
     def each(self, selector, expression):
         """The expression's value for every element `e` that matches and is shown."""
@@ -124,27 +85,22 @@ class Tab:
     def box(self, selector):
         return self.each(selector, "e.getBoundingClientRect().toJSON()")[0]
 
-    def mouse(self, action, x, y, **details):
-        self.call("Input.dispatchMouseEvent", type=f"mouse{action}", x=x, y=y, **details)
-
-    def click_at(self, x, y, times=1):
-        for count in range(1, times + 1):
-            self.mouse("Pressed", x, y, button="left", clickCount=count)
-            self.mouse("Released", x, y, button="left", clickCount=count)
+    @contextlib.contextmanager
+    def mouse_at(self, x, y):
+        actions = ActionBuilder(self.driver, duration=0)
+        yield actions.pointer_action.move_to_location(x, y)
+        actions.perform()
 
     def click(self, selector):
-        self.evaluate(
-            f"document.querySelector({json.dumps(selector)}).scrollIntoView({{block: 'center'}})"
-        )
-        box = self.box(selector)
-        self.click_at(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        self.driver.find_element(By.CSS_SELECTOR, selector).click()
+
+    def double_click_at(self, x, y):
+        with self.mouse_at(x, y) as mouse:
+            mouse.double_click()
 
     def drag(self, start, end, y):
-        self.mouse("Pressed", start, y, button="left", clickCount=1)
-        self.mouse("Moved", end, y, button="left")
-        self.mouse("Released", end, y, button="left", clickCount=1)
+        with self.mouse_at(start, y) as mouse:
+            mouse.pointer_down().move_to_location(end, y).pointer_up()
 
     def press(self, *keys):
-        for key in keys:
-            for action in ("keyDown", "keyUp"):
-                self.call("Input.dispatchKeyEvent", type=action, key=key)
+        webdriver.ActionChains(self.driver).send_keys(*keys).perform()

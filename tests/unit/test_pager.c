@@ -5,6 +5,7 @@
 #include "runtime/pager/pager.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -98,7 +99,7 @@ TEST(threads_keep_their_data_on_signals)
 
 TEST(threads_keep_their_data_on_userfaultfd)
 {
-    if (userfaultfd_probe() != 0)
+    if (userfaultfd_probe() != 0 && !getenv("REQUIRE_BACKENDS"))
         skip();
     churn_on(FAULTS_USERFAULTFD);
 }

@@ -3,14 +3,14 @@
 import re
 
 import pytest
-from browser import chromium, find_chromium
+from browser import chromium, has_chromium
 from harness import ROOT
 from recording import record, record_job
 
 RECORDS = ROOT / "tests" / "records"
 MARKUP = "</script><img src=x><!--{{script}}"
 
-pytestmark = pytest.mark.skipif(not find_chromium(), reason="Chromium is not installed")
+pytestmark = pytest.mark.skipif(not has_chromium(), reason="needs Chromium and chromedriver")
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_the_timeline_zooms(show):
     page.press("+")
     closer = seconds_in_view(page)
     assert closer[1] - closer[0] == pytest.approx((end - start) / 2, abs=0.1)
-    page.click_at(box["x"] + box["width"] / 2, middle, times=2)
+    page.double_click_at(box["x"] + box["width"] / 2, middle)
     assert seconds_in_view(page) == []
 
     page.click("#findings .locate")
