@@ -36,7 +36,8 @@ static bool is_foreseen(const struct tensor *tensor, uint64_t offset)
     for (size_t i = forecast_predict(forecast, next, NEAR); i-- > 0;) {
         const struct tensor *owner = next[i].owner;
         /* Whatever it has learnt, it never names memory that is not there. */
-        assert_true(!owner || next[i].offset + next[i].bytes <= owner->bytes);
+        assert_true(!owner || (next[i].offset <= owner->bytes &&
+                               next[i].bytes <= owner->bytes - next[i].offset));
         found |= owner == tensor && !next[i].is_free && next[i].offset < offset + SEGMENT &&
                  offset < next[i].offset + next[i].bytes + SEGMENT;
     }
@@ -114,6 +115,33 @@ TEST(it_says_nothing_about_what_it_has_not_seen)
     }
 }
 
+/* As in forecast.h. */
+TEST(a_new_block_inherits_the_fate_of_the_one_from_its_site)
+{
+    struct tensor a, b;
+    start(0, 0);
+    for (int number = 0; number < 30; number++) {
+        allocate(&a, 1, MIB);
+        use(&weights[0]);
+        use(&a);
+        allocate(&b, 2, MIB);
+        use(&b);
+        use(&a);
+        release(&a);
+        release(&b);
+        forecast_end_step(forecast);
+    }
+    allocate(&a, 1, 2 * MIB);
+    use(&weights[0]);
+    use(&a);
+
+    struct prediction next[NEAR];
+    assert_true(forecast_predict(forecast, next, NEAR) >= 3);
+    assert_true(!next[0].owner && !next[0].is_free && next[0].bytes == MIB);
+    assert_true(next[1].owner == &a && !next[1].is_free && next[1].bytes == 2 * MIB);
+    assert_true(next[2].owner == &a && next[2].is_free);
+}
+
 /* Long enough for the log to wrap many times. */
 TEST(it_follows_changing_sizes_and_stray_allocations)
 {
@@ -172,6 +200,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_says_nothing_about_what_it_has_not_seen),
+        cmocka_unit_test(a_new_block_inherits_the_fate_of_the_one_from_its_site),
         cmocka_unit_test(it_follows_changing_sizes_and_stray_allocations),
         cmocka_unit_test(it_returns_to_training_after_validation),
         cmocka_unit_test(hints_keep_it_on_course_in_much_noise),

@@ -14,7 +14,7 @@ enum event_kind { ALLOCATION, TOUCH, FREE, STEP_END, GAP };
 
 struct logged {
     uint32_t block : 28, kind : 4;
-    uint32_t stripe;             /* or for an allocation, the matcher's number */
+    uint32_t stripe;             /* or for an allocation, its number in the sequence of sites */
     uint32_t repeated_at[VIEWS]; /* the low bits of a position */
 };
 
@@ -167,7 +167,10 @@ static struct block *live_counterpart(const struct forecast *forecast, uint64_t 
     struct block *then = &forecast->blocks[id];
     struct block *successor = &forecast->blocks[then->successor];
     bool succeeded = successor->owner && successor->predecessor == id;
-    /* One that is still there, a step later, is a weight; unless its job keeps every step's. */
+    /*
+     * A block that is still live a step later is a weight, and is its own successor; unless the job
+     * keeps one from every step.
+     */
     if (then->owner)
         return succeeded && successor->born - then->born >= (forecast->end - cursor) / 2 &&
                        successor->born > position
@@ -178,8 +181,10 @@ static struct block *live_counterpart(const struct forecast *forecast, uint64_t 
 
 static uint64_t scale(uint64_t offset, const struct block *from, const struct block *to)
 {
-    if (offset >= from->bytes || from->bytes == to->bytes)
-        return min_u64(offset, to->bytes);
+    if (offset >= from->bytes)
+        return to->bytes;
+    if (from->bytes == to->bytes)
+        return offset;
     return (uint64_t)((double)offset / (double)from->bytes * (double)to->bytes);
 }
 
@@ -225,7 +230,7 @@ static bool match_touch(struct forecast *forecast, enum view view, const struct 
         if (is_repeated(forecast, at, view))
             continue;
         event->repeated_at[view] = (uint32_t)forecast->end;
-        /* Only an allocation moves this view past an allocation. */
+        /* In the view by sites, only an allocation moves the cursor past an allocation. */
         uint64_t jitter = min_u64(JITTER_EVENTS, (forecast->end - at) / 8);
         while (follower->cursor + jitter < at &&
                (view != BY_SITES || event_at(forecast, follower->cursor)->kind != ALLOCATION))
