@@ -108,7 +108,7 @@ if(NOT OVERSPILL_SANITIZE)
   set_target_properties(preload PROPERTIES OUTPUT_NAME overspill
                                            LIBRARY_OUTPUT_DIRECTORY ${SUPPORT_DIR})
 
-  # For overspill.enable(): the same engine, with nothing interposed.
+  # For overspill.enable(): the same runtime, with nothing interposed.
   add_library(standalone MODULE ${api}/standalone.c ${api}/offload.c)
   target_link_libraries(standalone PRIVATE runtime setup)
   target_link_options(standalone PRIVATE -Wl,-z,now,-z,defs,-z,nodelete)

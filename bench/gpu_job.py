@@ -162,15 +162,15 @@ def train(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def copy_rates(tiny: bool) -> dict[str, Any]:
-    """The engine's copies against one plain copy to and from pinned memory."""
+    """The runtime's copies against one plain copy to and from pinned memory."""
     from overspill import _devices, _native, _saved
 
-    engine = _native.standalone()
-    engine.start(b"2M", None)
+    runtime = _native.standalone()
+    runtime.start(b"2M", None)
     size, count = (1 << 20, 2) if tiny else (64 << 20, 16)
     source = torch.ones(size * count, dtype=torch.uint8, device="cuda")
     pinned = torch.empty(size * count, dtype=torch.uint8, pin_memory=True)
-    offloader = _saved.Offloader(engine, _devices.Gpu(0), 1)
+    offloader = _saved.Offloader(runtime, _devices.Gpu(0), 1)
 
     def timed(work: Callable[[], object]) -> float:
         torch.cuda.synchronize()

@@ -26,21 +26,21 @@ def enable(
     if _native.preloaded():
         _say("this process is under 'overspill run' already, whose budgets stay in force")
         return contextlib.nullcontext()
-    engine = _native.standalone()
-    problem = engine.start(*(None if size is None else str(size).encode() for size in (gpu, ram)))
+    runtime = _native.standalone()
+    problem = runtime.start(*(None if size is None else str(size).encode() for size in (gpu, ram)))
     if problem:
         raise ValueError(problem.decode(errors="replace").replace("--", ""))
 
     _enabled.close()
     try:
-        offload = _offload_for(0 if ram is None else engine.ram_target())
+        offload = _offload_for(0 if ram is None else runtime.ram_target())
     except NotImplementedError as reason:
         _say(f"not offloading with this PyTorch: {reason}")
         return contextlib.nullcontext()
     offload.install()
     _enabled.callback(offload.uninstall)
-    _enabled.callback(engine.relay_messages)
-    _enabled.enter_context(offload.watch_steps(then=engine.relay_messages))
+    _enabled.callback(runtime.relay_messages)
+    _enabled.enter_context(offload.watch_steps(then=runtime.relay_messages))
     _enabled.enter_context(offload.on_this_thread())
     return _enabled
 

@@ -13,63 +13,63 @@ from types import ModuleType
 from typing import Any
 
 from overspill import _allocator, _caches, _labels, _native
-from overspill._native import Engine
+from overspill._native import Runtime
 
 offload: Any = None
 
 
 def framework_loaded(module: ModuleType) -> None:
-    engine = _native.preloaded()
-    if engine is None:
+    runtime = _native.preloaded()
+    if runtime is None:
         return
     if module.__name__ not in ("torch", "cupy", "numpy"):
         from overspill import _finders
 
-        _finders.adapt(engine, module)
+        _finders.adapt(runtime, module)
         return
     with contextlib.suppress(Exception):  # a job without labels is still a job
-        _labels.follow_python(engine)
+        _labels.follow_python(runtime)
         if module.__name__ == "torch":
-            _labels.follow_torch(engine, module)
+            _labels.follow_torch(runtime, module)
     if module.__name__ != "numpy":
-        _register_callbacks(engine)
-        _caches.watch(engine, module)
+        _register_callbacks(runtime)
+        _caches.watch(runtime, module)
     if module.__name__ == "torch":
         with contextlib.suppress(Exception):  # it is not built for CUDA
-            _allocator.adapt(engine, module)
-        _prepare_torch(engine, module)
+            _allocator.adapt(runtime, module)
+        _prepare_torch(runtime, module)
 
 
 @functools.lru_cache(maxsize=None)
-def _register_callbacks(engine: Engine) -> None:
-    engine.set_callbacks(id(_caches.flush), id(_on_pressure))
-    atexit.register(engine.set_callbacks, None, None)
+def _register_callbacks(runtime: Runtime) -> None:
+    runtime.set_callbacks(id(_caches.flush), id(_on_pressure))
+    atexit.register(runtime.set_callbacks, None, None)
 
 
-def _prepare_torch(engine: Engine, torch: Any) -> None:
+def _prepare_torch(runtime: Runtime, torch: Any) -> None:
     global offload
     try:
         from overspill import _devices, _offload, _placement
 
-        offload = _offload.Offload(engine, _devices.gpu_or_none)
+        offload = _offload.Offload(runtime, _devices.gpu_or_none)
         offload.placement = _placement.Placement(
-            engine, offload.active_offloaders, offload.offloader_for
+            runtime, offload.active_offloaders, offload.offloader_for
         )
         offload.watch_steps()
     except Exception as reason:  # whatever it is, the job must still be able to import torch
-        _do_without_offload(engine, torch, reason)
+        _do_without_offload(runtime, torch, reason)
         return
-    if engine.offloads_from_the_start():
+    if runtime.offloads_from_the_start():
         offload.install()
 
 
-def _do_without_offload(engine: Engine, torch: Any, reason: Exception) -> None:
+def _do_without_offload(runtime: Runtime, torch: Any, reason: Exception) -> None:
     if getattr(getattr(torch, "version", None), "cuda", "unknown"):
         version = getattr(torch, "__version__", "of an unknown version")
         print(f"overspill: not offloading with PyTorch {version}: {reason}", file=sys.stderr)
     optimizers = sys.modules.get("torch.optim.optimizer")
     if register := getattr(optimizers, "register_optimizer_step_post_hook", None):
-        register(lambda *_: engine.note_step())
+        register(lambda *_: runtime.note_step())
 
 
 def _on_pressure() -> None:

@@ -1,4 +1,4 @@
-"""The settings of PyTorch's CUDA allocator that the engine must know of, or take over."""
+"""The settings of PyTorch's CUDA allocator that the runtime must know of, or take over."""
 
 from __future__ import annotations
 
@@ -6,18 +6,18 @@ import functools
 import os
 from typing import Any, Callable
 
-from overspill._native import Engine
+from overspill._native import Runtime
 
 
-def adapt(engine: Engine, torch: Any) -> None:
+def adapt(runtime: Runtime, torch: Any) -> None:
     names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
     settings = "".join(os.environ.get(name, "") for name in names)
-    _take_over_fraction(engine, torch, is_preset="per_process_memory_fraction" in settings)
+    _take_over_fraction(runtime, torch, is_preset="per_process_memory_fraction" in settings)
     if "max_split_size_mb" in settings:
-        _watch_private_pools(engine, torch)
+        _watch_private_pools(runtime, torch)
 
 
-def _take_over_fraction(engine: Engine, torch: Any, is_preset: bool) -> None:
+def _take_over_fraction(runtime: Runtime, torch: Any, is_preset: bool) -> None:
     """Past its fraction PyTorch fails without asking the driver, so nothing could overflow."""
     set_own = torch._C._cuda_setMemoryFraction
     get_own = getattr(torch._C, "_cuda_getMemoryFraction", None)
@@ -28,7 +28,7 @@ def _take_over_fraction(engine: Engine, torch: Any, is_preset: bool) -> None:
         if get_own and get_own(device) < 1:
             set_own(1.0, device)
         fractions[device] = fraction
-        engine.limit_torch(device, fraction)
+        runtime.limit_torch(device, fraction)
 
     torch._C._cuda_setMemoryFraction = set_fraction
     if not get_own:
@@ -43,11 +43,11 @@ def _take_over_fraction(engine: Engine, torch: Any, is_preset: bool) -> None:
         torch.cuda._lazy_call(take_presets)
 
 
-def _watch_private_pools(engine: Engine, torch: Any) -> None:
+def _watch_private_pools(runtime: Runtime, torch: Any) -> None:
     def noting(begin: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(begin)
         def noted(*arguments: Any) -> Any:
-            engine.set_private_pools(True)
+            runtime.set_private_pools(True)
             return begin(*arguments)
 
         return noted
@@ -56,4 +56,4 @@ def _watch_private_pools(engine: Engine, torch: Any) -> None:
         for name, function in list(vars(module).items()):
             if name.startswith("_cuda_beginAllocate"):
                 setattr(module, name, noting(function))
-    engine.set_private_pools(False)
+    runtime.set_private_pools(False)

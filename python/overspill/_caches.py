@@ -1,4 +1,4 @@
-"""Flushes a framework's cache of GPU memory, when the engine asks for that."""
+"""Flushes a framework's cache of GPU memory, when the runtime asks for that."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import contextlib
 from types import ModuleType
 from typing import Any
 
-from overspill._native import Engine
+from overspill._native import Runtime
 
-_watched: list[tuple[Engine, Any]] = []
+_watched: list[tuple[Runtime, Any]] = []
 
 
-def flush_torch(engine: Engine, torch: Any) -> None:
+def flush_torch(runtime: Runtime, torch: Any) -> None:
     if torch.cuda.is_initialized():
         with contextlib.suppress(RuntimeError):  # older releases refuse while a pool is in use
             torch.cuda.empty_cache()
-        engine.note_flush()
+        runtime.note_flush()
 
 
 def _flush_cupy(cupy: Any) -> None:
@@ -26,13 +26,13 @@ def _flush_cupy(cupy: Any) -> None:
 
 def flush() -> None:
     """Runs between two of the job's bytecodes, where an error would look like the job's own."""
-    for engine, framework in _watched:
+    for runtime, framework in _watched:
         with contextlib.suppress(Exception):
             if framework.__name__ == "torch":
-                flush_torch(engine, framework)
+                flush_torch(runtime, framework)
             else:
                 _flush_cupy(framework)
 
 
-def watch(engine: Engine, framework: ModuleType) -> None:
-    _watched.append((engine, framework))
+def watch(runtime: Runtime, framework: ModuleType) -> None:
+    _watched.append((runtime, framework))

@@ -7,19 +7,19 @@ from typing import Any
 
 import torch
 
-from overspill._native import FOR_RELOCATING, FOR_THE_JOB, Engine, Usage
+from overspill._native import FOR_RELOCATING, FOR_THE_JOB, Runtime, Usage
 
 
 class Device:
-    """The CPU, which has no streams, and whose memory the engine measures itself."""
+    """The CPU, which has no streams, and whose memory the runtime measures itself."""
 
-    is_heard = True  # the engine has its figures without asking PyTorch
+    is_heard = True  # the runtime has its figures without asking PyTorch
 
     def __init__(self, budget: int = 0) -> None:
         self.budget = budget
 
-    def open_offloader(self, engine: Engine) -> int:
-        return _opened(engine.offloader_open_cpu(self.budget))
+    def open_offloader(self, runtime: Runtime) -> int:
+        return _opened(runtime.offloader_open_cpu(self.budget))
 
     def current_stream(self) -> int:
         return 0
@@ -43,17 +43,17 @@ class Gpu(Device):
         self.streams: dict[int, Any] = {}
         self.private_stream = self.peak = 0
 
-    def open_offloader(self, engine: Engine) -> int:
-        self.engine = engine
+    def open_offloader(self, runtime: Runtime) -> int:
+        self.runtime = runtime
         try:
             torch.cuda.memory_stats_as_nested_dict(self.index)
         except RuntimeError as error:  # a pluggable allocator, such as RMM's
             raise NotImplementedError("its allocator does not say what is in use") from error
         uses_pool = torch.cuda.get_allocator_backend() == "cudaMallocAsync"
-        self.is_heard = engine.knows_gpu_usage(self.index, uses_pool)
+        self.is_heard = runtime.knows_gpu_usage(self.index, uses_pool)
         self._pass_on_fraction()
-        offloader = _opened(engine.offloader_open_gpu(self.index, uses_pool))
-        self.private_stream = engine.offloader_private_stream(offloader)
+        offloader = _opened(runtime.offloader_open_gpu(self.index, uses_pool))
+        self.private_stream = runtime.offloader_private_stream(offloader)
         return offloader
 
     def current_stream(self) -> int:
@@ -64,7 +64,7 @@ class Gpu(Device):
 
     def _pass_on_fraction(self) -> None:
         if fraction_of := getattr(torch._C, "_cuda_getMemoryFraction", None):
-            self.engine.limit_torch(self.index, fraction_of(self.index))
+            self.runtime.limit_torch(self.index, fraction_of(self.index))
 
     def usage(self) -> Any:
         if self.is_heard:
@@ -85,14 +85,14 @@ class Gpu(Device):
 
     def allocate(self, size: int, stream: int, purpose: int) -> torch.UntypedStorage:
         """Not by torch.empty, which fills the memory in deterministic mode."""
-        self.engine.set_purpose(purpose)
+        self.runtime.set_purpose(purpose)
         try:
             if stream == self.current_stream():
                 return torch.UntypedStorage(size, device=self.device)
             with torch.cuda.stream(self.streams[stream]):
                 return torch.UntypedStorage(size, device=self.device)
         finally:
-            self.engine.set_purpose(FOR_THE_JOB)
+            self.runtime.set_purpose(FOR_THE_JOB)
 
     def lend(self, tensor: torch.Tensor, stream: int) -> None:
         tensor.record_stream(self.streams[stream])
@@ -109,7 +109,7 @@ class Gpu(Device):
             storage = self.allocate(size, stream, FOR_RELOCATING)
         except RuntimeError:  # the overflow is full
             return None
-        return storage if self.engine.is_relocated(storage.data_ptr()) else None
+        return storage if self.runtime.is_relocated(storage.data_ptr()) else None
 
 
 def gpu_or_none(device: torch.device) -> Gpu | None:

@@ -9,25 +9,25 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, Callable
 
-from overspill._native import Engine
+from overspill._native import Runtime
 
 Function = Callable[..., Any]
 
 
 @contextlib.contextmanager
-def _without_spilling(engine: Engine) -> Iterator[None]:
-    engine.suspend_spilling(1)
+def _without_spilling(runtime: Runtime) -> Iterator[None]:
+    runtime.suspend_spilling(1)
     try:
         yield
     finally:
-        engine.suspend_spilling(-1)
+        runtime.suspend_spilling(-1)
 
 
-def _lightning(engine: Engine, scale_batch_size: Function) -> Function:
-    return _without_spilling(engine)(scale_batch_size)
+def _lightning(runtime: Runtime, scale_batch_size: Function) -> Function:
+    return _without_spilling(runtime)(scale_batch_size)
 
 
-def _accelerate(engine: Engine, find_executable_batch_size: Function) -> Function:
+def _accelerate(runtime: Runtime, find_executable_batch_size: Function) -> Function:
     """Its trial is the whole run. A batch of one is the last that it has, so that one may spill."""
 
     @functools.wraps(find_executable_batch_size)
@@ -37,7 +37,7 @@ def _accelerate(engine: Engine, find_executable_batch_size: Function) -> Functio
 
         @functools.wraps(function)
         def trial(batch_size: int, *rest: Any, **named: Any) -> Any:
-            with _without_spilling(engine) if batch_size > 1 else contextlib.nullcontext():
+            with _without_spilling(runtime) if batch_size > 1 else contextlib.nullcontext():
                 return function(batch_size, *rest, **named)
 
         return find_executable_batch_size(trial, *arguments, **keywords)
@@ -45,7 +45,7 @@ def _accelerate(engine: Engine, find_executable_batch_size: Function) -> Functio
     return find
 
 
-def _ultralytics(engine: Engine, autobatch: Function) -> Function:
+def _ultralytics(runtime: Runtime, autobatch: Function) -> Function:
     """It extrapolates to a fraction of the card's size, which --gpu does not change."""
     signature = inspect.signature(autobatch)
 
@@ -55,8 +55,8 @@ def _ultralytics(engine: Engine, autobatch: Function) -> Function:
         call.apply_defaults()
         device = next(call.arguments["model"].parameters()).device
         if device.type == "cuda" and "fraction" in call.arguments:
-            call.arguments["fraction"] *= engine.gpu_share(device.index)
-        with _without_spilling(engine):
+            call.arguments["fraction"] *= runtime.gpu_share(device.index)
+        with _without_spilling(runtime):
             return autobatch(*call.args, **call.kwargs)
 
     return within_budget
@@ -70,7 +70,7 @@ FINDERS = {
 }
 
 
-def adapt(engine: Engine, module: ModuleType) -> None:
+def adapt(runtime: Runtime, module: ModuleType) -> None:
     for name, wrap in FINDERS.items():
         if hasattr(module, name):
-            setattr(module, name, wrap(engine, getattr(module, name)))
+            setattr(module, name, wrap(runtime, getattr(module, name)))

@@ -1,6 +1,6 @@
-"""Lets the engine tell which line, module and phase an allocation comes from.
+"""Lets the runtime tell which line, module and phase an allocation comes from.
 
-The engine reads Python's frames by itself, so nothing here runs in a forward or a backward pass.
+The runtime reads Python's frames by itself, so nothing here runs in a forward or a backward pass.
 """
 
 from __future__ import annotations
@@ -14,18 +14,18 @@ import sys
 import weakref
 from typing import Any
 
-from overspill._native import Engine
+from overspill._native import Runtime
 
 STANDARD_FOLDER, OWN_FOLDER, TORCH_FOLDER = range(3)
 
 
-def _know_folder(engine: Engine, which: int, file: str, levels_up: int = 1) -> None:
+def _know_folder(runtime: Runtime, which: int, file: str, levels_up: int = 1) -> None:
     for _ in range(levels_up):
         file = os.path.dirname(file)
-    engine.know_folder(which, os.fsencode(os.path.join(file, "")))
+    runtime.know_folder(which, os.fsencode(os.path.join(file, "")))
 
 
-def _show_frames(engine: Engine) -> None:
+def _show_frames(runtime: Runtime) -> None:
     """Three frames with known contents, as struct frame_sample has them."""
 
     def inner() -> None:
@@ -34,7 +34,7 @@ def _show_frames(engine: Engine) -> None:
         known = (marker, code.co_filename, code.co_name, type(code))
         words = [id(frame.f_code) for frame in frames] + [frame.f_lasti for frame in frames]
         frames.clear()  # or this frame would hold itself
-        engine.learn_frames((ctypes.c_uint64 * 10)(*words, *map(id, known)))
+        runtime.learn_frames((ctypes.c_uint64 * 10)(*words, *map(id, known)))
 
     def middle(argument: object) -> None:
         assert argument is marker
@@ -45,33 +45,33 @@ def _show_frames(engine: Engine) -> None:
 
 
 @functools.lru_cache(maxsize=None)
-def follow_python(engine: Engine) -> None:
-    _know_folder(engine, STANDARD_FOLDER, contextlib.contextmanager.__code__.co_filename)
-    _know_folder(engine, OWN_FOLDER, __file__, levels_up=2)
-    atexit.register(engine.finish_labels)
-    _show_frames(engine)
-    (lambda: _show_frames(engine))()  # confirms it, from another depth
+def follow_python(runtime: Runtime) -> None:
+    _know_folder(runtime, STANDARD_FOLDER, contextlib.contextmanager.__code__.co_filename)
+    _know_folder(runtime, OWN_FOLDER, __file__, levels_up=2)
+    atexit.register(runtime.finish_labels)
+    _show_frames(runtime)
+    (lambda: _show_frames(runtime))()  # confirms it, from another depth
 
 
-def follow_torch(engine: Engine, torch: Any) -> None:
-    _know_folder(engine, TORCH_FOLDER, torch.__file__)
+def follow_torch(runtime: Runtime, torch: Any) -> None:
+    _know_folder(runtime, TORCH_FOLDER, torch.__file__)
     call = torch.nn.Module.__call__.__code__
-    engine.follow_torch(None if "self" in call.co_cellvars else id(call))
+    runtime.follow_torch(None if "self" in call.co_cellvars else id(call))
     is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None)
     is_compiling = is_compiling or torch._utils.is_compiling
-    _follow_optimizers(engine, torch, is_compiling)
-    if engine.is_recording():
-        _follow_names(engine, torch, is_compiling)
+    _follow_optimizers(runtime, torch, is_compiling)
+    if runtime.is_recording():
+        _follow_names(runtime, torch, is_compiling)
 
 
-def _follow_optimizers(engine: Engine, torch: Any, is_compiling: Any) -> None:
+def _follow_optimizers(runtime: Runtime, torch: Any, is_compiling: Any) -> None:
     seen: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def tag(tensor: Any, is_weight: bool) -> None:
         if type(tensor) in (torch.Tensor, torch.nn.Parameter):
             with contextlib.suppress(RuntimeError):  # it has no storage
                 start = tensor.data_ptr() - tensor.storage_offset() * tensor.element_size()
-                engine.tag(start, is_weight)
+                runtime.tag(start, is_weight)
 
     def after_step(optimizer: Any, *_: Any) -> None:
         if is_compiling() or optimizer in seen:
@@ -88,11 +88,11 @@ def _follow_optimizers(engine: Engine, torch: Any, is_compiling: Any) -> None:
     sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(after_step)
 
 
-def _follow_names(engine: Engine, torch: Any, is_compiling: Any) -> None:
+def _follow_names(runtime: Runtime, torch: Any, is_compiling: Any) -> None:
     named: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
     def name(parent: Any, attribute: str, module: Any) -> None:
-        engine.name_module(
+        runtime.name_module(
             id(module), id(type(module)), id(parent), ascii(attribute)[1:-1].encode()
         )
         named[id(module)] = module

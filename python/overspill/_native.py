@@ -1,4 +1,4 @@
-"""The C engine, through ctypes. src/runtime/python_api/ has the other side."""
+"""The C runtime, through ctypes. src/runtime/python_api/ has the other side."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
 }
 
 
-# The engine's enumerations. Plain numbers, because some are passed for every saved tensor.
+# The runtime's enumerations. Plain numbers, because some are passed for every saved tensor.
 ACTION_COPY_OUT, ACTION_FREE, ACTION_COPY_IN, ACTION_FLUSH = range(1, 5)
 FOR_THE_JOB, FOR_FETCHING, FOR_RELOCATING = range(3)
 BEFORE_OPTIMIZER, BETWEEN_PERIODS = range(2)
@@ -72,7 +72,7 @@ class Figures(ctypes.Structure):
     _fields_ = tuple((name, c_uint64) for name in ("sent", "fetched", "most_away", "staging"))
 
 
-class Engine:
+class Runtime:
     def __init__(self, path: str | None) -> None:
         self.library = ctypes.CDLL(path)
         self.under_interpreter_lock = ctypes.PyDLL(path)
@@ -86,12 +86,12 @@ class Engine:
 
 
 @functools.lru_cache(maxsize=None)
-def preloaded() -> Engine | None:
-    """The engine that `overspill run` has put into this process, if it has."""
-    engine = Engine(None)
-    return engine if hasattr(engine, "is_in_job") and engine.is_in_job() else None
+def preloaded() -> Runtime | None:
+    """The runtime that `overspill run` has put into this process, if it has."""
+    runtime = Runtime(None)
+    return runtime if hasattr(runtime, "is_in_job") and runtime.is_in_job() else None
 
 
 @functools.lru_cache(maxsize=None)
-def standalone() -> Engine:
-    return Engine(str(Path(__file__).with_name("liboverspill-standalone.so")))
+def standalone() -> Runtime:
+    return Runtime(str(Path(__file__).with_name("liboverspill-standalone.so")))

@@ -12,7 +12,7 @@ from typing import Any, Callable
 import torch
 
 from overspill._devices import Device
-from overspill._native import Engine
+from overspill._native import Runtime
 from overspill._placement import Placement
 from overspill._saved import Offloader, Saved, is_plain
 
@@ -78,12 +78,12 @@ class Offload:
 
     def __init__(
         self,
-        engine: Engine,
+        runtime: Runtime,
         find_device: Callable[[torch.device], Device | None],
         least_bytes: int = LEAST_BYTES,
     ) -> None:
         check_support()
-        self.engine = engine
+        self.runtime = runtime
         self.find_device = find_device
         self.least_bytes = least_bytes
         self.offloaders: dict[torch.device, Offloader | None] = {}
@@ -177,7 +177,7 @@ class Offload:
             self.first_optimizer = weakref.ref(optimizer)
         ends_step = self.first_optimizer() is optimizer  # a GAN's two steps are one
         if ends_step:
-            self.engine.note_step()
+            self.runtime.note_step()
         if self.placement:
             self.placement.after_step(optimizer, ends_step)
 
@@ -204,7 +204,7 @@ class Offload:
         """The innermost hooks win, so ours must never go on top of the job's."""
         if (
             self.scope.pushed
-            or not self.engine.wants_hooks()
+            or not self.runtime.wants_hooks()
             or is_tracing()
             or not self.autograd._saved_tensors_hooks_is_enabled()
             or self._has_other_hooks()
@@ -257,7 +257,7 @@ class Offload:
     def _open_offloader(self, device: torch.device) -> Offloader | None:
         found = self.find_device(device)
         try:
-            return Offloader(self.engine, found, self.least_bytes) if found else None
+            return Offloader(self.runtime, found, self.least_bytes) if found else None
         except NotImplementedError as reason:
             print(f"overspill: not offloading from {device}: {reason}", file=sys.stderr)
             return None

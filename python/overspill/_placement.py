@@ -1,6 +1,6 @@
 """The moments between a job's passes, when its cache can be flushed and its tensors can move.
 
-The engine counts time in periods. One ends at the first call of a model after an optimizer's step,
+The runtime counts time in periods. One ends at the first call of a model after an optimizer's step,
 or, where nothing is being trained, when a model is called again.
 """
 
@@ -14,18 +14,18 @@ from typing import Any, Callable
 import torch
 
 from overspill import _caches, _relocation
-from overspill._native import BEFORE_OPTIMIZER, BETWEEN_PERIODS, Engine
+from overspill._native import BEFORE_OPTIMIZER, BETWEEN_PERIODS, Runtime
 from overspill._saved import Offloader
 
 
 class Placement:
     def __init__(
         self,
-        engine: Engine,
+        runtime: Runtime,
         offloaders: Callable[[], list[Offloader]],
         offloader_for: Callable[[torch.device], Offloader | None],
     ) -> None:
-        self.engine = engine
+        self.runtime = runtime
         self.offloaders = offloaders
         self.offloader_for = offloader_for
         self.pid = os.getpid()
@@ -67,17 +67,17 @@ class Placement:
         self.optimizers.add(optimizer)
         self.has_stepped |= ends_step and bool(self.models)
         for offloader in self.offloaders():
-            if self.engine.may_relocate() and (wanted := offloader.take_shortfall()):
+            if self.runtime.may_relocate() and (wanted := offloader.take_shortfall()):
                 groups = (
                     _relocation.optimizer_state(list(self.optimizers)),
                     _relocation.frozen_weights(list(self.trained.values())),
                 )
-                self.engine.note_relocated(_relocation.relocate(offloader, groups, wanted), False)
+                self.runtime.note_relocated(_relocation.relocate(offloader, groups, wanted), False)
 
     def _make_headroom(self, index: int) -> None:
         """A job that has filled the card with weights has its kernels still to load."""
-        lacking = self.engine.headroom_lacking(index)
-        if not lacking or len(self.threads) > 1 or not self.engine.may_relocate():
+        lacking = self.runtime.headroom_lacking(index)
+        if not lacking or len(self.threads) > 1 or not self.runtime.may_relocate():
             return
         # Weights that share a segment with other tensors give nothing back, so this must end.
         allowed = self.allowed_for_headroom.setdefault(index, 2 * lacking)
@@ -91,8 +91,8 @@ class Placement:
                 offloader, groups, min(lacking, allowed), only_from_card=True
             )
             self.allowed_for_headroom[index] -= moved
-            self.engine.note_relocated(moved, True)
+            self.runtime.note_relocated(moved, True)
 
     def _flush_if_wanted(self, moment: int) -> None:
-        if self.engine.wants_flush(moment):
-            _caches.flush_torch(self.engine, torch)
+        if self.runtime.wants_flush(moment):
+            _caches.flush_torch(self.runtime, torch)

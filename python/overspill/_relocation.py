@@ -42,7 +42,7 @@ def _can_move(offloader: Offloader, gpu: Any, tensor: torch.Tensor) -> bool:
     return (
         storage.nbytes() >= offloader.least_bytes
         and is_own_memory(storage)
-        and not offloader.engine.is_relocated(storage.data_ptr())
+        and not offloader.runtime.is_relocated(storage.data_ptr())
     )
 
 
@@ -54,7 +54,7 @@ def _move(offloader: Offloader, gpu: Any, tensor: torch.Tensor) -> bool:
     torch.cuda.synchronize(gpu.index)  # either may still be in use, on any stream
     target.copy_(source)
     torch.cuda.synchronize(gpu.index)  # the source's memory may be reused on any stream
-    offloader.engine.note_relocation(source.data_ptr(), target.data_ptr())
+    offloader.runtime.note_relocation(source.data_ptr(), target.data_ptr())
     tensor.data = tensor.new_empty(0).set_(
         target, tensor.storage_offset(), tensor.shape, tensor.stride()
     )
@@ -71,7 +71,7 @@ def relocate(
     gpu: Any = offloader.device
 
     def is_on_the_card(tensor: torch.Tensor) -> bool:
-        return not offloader.engine.host_bytes(tensor.data_ptr(), 1)
+        return not offloader.runtime.host_bytes(tensor.data_ptr(), 1)
 
     def candidates() -> Iterator[torch.Tensor]:
         for group in groups:
@@ -88,5 +88,5 @@ def relocate(
                     break
                 moved += tensor.untyped_storage().nbytes()
     if moved:
-        _caches.flush_torch(offloader.engine, torch)
+        _caches.flush_torch(offloader.runtime, torch)
     return moved

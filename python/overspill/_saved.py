@@ -20,8 +20,8 @@ from overspill._native import (
     ACTION_FLUSH,
     ACTION_FREE,
     FOR_FETCHING,
-    Engine,
     Figures,
+    Runtime,
 )
 
 VIEWS_BETWEEN_SWEEPS = 64
@@ -171,13 +171,13 @@ def is_own_memory(storage: torch.UntypedStorage) -> bool:
 
 
 class Offloader:
-    """Carries out the engine's orders for one device."""
+    """Carries out the actions that offload/offloader.h decides on, for one device."""
 
-    def __init__(self, engine: Engine, device: Device, least_bytes: int) -> None:
-        self.engine = engine
+    def __init__(self, runtime: Runtime, device: Device, least_bytes: int) -> None:
+        self.runtime = runtime
         self.device = device
         self.least_bytes = least_bytes
-        self.handle = device.open_offloader(engine)
+        self.handle = device.open_offloader(runtime)
         self.pid = os.getpid()
         self.lock = threading.RLock()  # the collector can run a __del__ anywhere
         self.target_id = ctypes.c_void_p()
@@ -211,7 +211,7 @@ class Offloader:
                 del self.by_tensor_id[ref.tensor_id]
                 if self.by_storage.get(ref.storage_key) is ref:
                     del self.by_storage[ref.storage_key]
-                self.engine.offloader_forget(self.handle, ref.tensor_id)
+                self.runtime.offloader_forget(self.handle, ref.tensor_id)
 
     def save(self, saved: Saved) -> None:
         storage = saved.tensor.untyped_storage()
@@ -224,7 +224,7 @@ class Offloader:
             stash = known() if known else None
             self._observe(0 if stash else size)
             if stash is None:
-                tensor_id = self.engine.offloader_save(self.handle, size, stream)
+                tensor_id = self.runtime.offloader_save(self.handle, size, stream)
                 if not tensor_id:
                     return
                 stash = Stash(self, storage, stream, tensor_id)
@@ -240,7 +240,7 @@ class Offloader:
         """Offloads what has been let go of since the last save."""
         if os.getpid() == self.pid:
             with self.lock:
-                self.engine.offloader_observe(self.handle, self.device.usage(), True)
+                self.runtime.offloader_observe(self.handle, self.device.usage(), True)
                 self._obey(self.device.current_stream())
 
     def bring_back(self, stash: Stash, saved: Saved) -> torch.Tensor:
@@ -251,11 +251,11 @@ class Offloader:
         with self.lock:
             stream = self.device.current_stream()
             self._observe(stash.size)
-            self.engine.offloader_approach(self.handle, stash.tensor_id)
+            self.runtime.offloader_approach(self.handle, stash.tensor_id)
             self._obey(stream)
             if stash.storage is None:
                 self._fetch(stash)
-            self._check(self.engine.offloader_use(self.handle, stash.tensor_id, stream))
+            self._check(self.runtime.offloader_use(self.handle, stash.tensor_id, stream))
             if stream != stash.stream:
                 self.device.lend(saved.tensor, stream)
             # An alias of the caller's own, which counts as another holder while it is in use.
@@ -264,25 +264,25 @@ class Offloader:
     def figures(self) -> Figures:
         figures = Figures()
         with self.lock:
-            self.engine.offloader_stats(self.handle, ctypes.byref(figures))
+            self.runtime.offloader_stats(self.handle, ctypes.byref(figures))
         return figures
 
     def take_shortfall(self) -> int:
         with self.lock:
-            self.engine.offloader_observe(self.handle, self.device.usage(), False)
-            return self.engine.offloader_take_shortfall(self.handle)
+            self.runtime.offloader_observe(self.handle, self.device.usage(), False)
+            return self.runtime.offloader_take_shortfall(self.handle)
 
     def _observe(self, new_bytes: int) -> None:
         if self.device.is_heard:
-            self.engine.offloader_observe(self.handle, None, False)
-        elif not self.engine.offloader_assume(self.handle, new_bytes):
-            self.engine.offloader_observe(self.handle, self.device.usage(), False)
+            self.runtime.offloader_observe(self.handle, None, False)
+        elif not self.runtime.offloader_assume(self.handle, new_bytes):
+            self.runtime.offloader_observe(self.handle, self.device.usage(), False)
 
     def _obey(self, stream: int) -> None:
         tensor_id = self.target_id
-        while action := self.engine.offloader_next(self.handle, stream, self.target_id_at):
+        while action := self.runtime.offloader_next(self.handle, stream, self.target_id_at):
             if action == ACTION_FLUSH:
-                _caches.flush_torch(self.engine, torch)
+                _caches.flush_torch(self.runtime, torch)
                 continue
             ref = self.by_tensor_id.get(tensor_id.value or 0)
             stash = ref() if ref else None
@@ -301,7 +301,7 @@ class Offloader:
         storage: Any = stash.storage
         stash.size = storage.nbytes()
         if stash.size and is_own_memory(storage):
-            self.engine.offloader_copy_out(
+            self.runtime.offloader_copy_out(
                 self.handle, stash.tensor_id, storage.data_ptr(), stash.size, stream
             )
 
@@ -320,7 +320,7 @@ class Offloader:
         with ordinary_tensors():
             storage = self.device.allocate(stash.size, stash.stream, FOR_FETCHING)
             self._check(
-                self.engine.offloader_copy_in(self.handle, stash.tensor_id, storage.data_ptr())
+                self.runtime.offloader_copy_in(self.handle, stash.tensor_id, storage.data_ptr())
             )
             stash.restore(storage)
         ref = self.by_storage[storage._cdata] = self.by_tensor_id[stash.tensor_id]

@@ -27,7 +27,7 @@ int spill_file_read(struct spill_file *file, struct iovec *parts, int count, uin
 
 /*
  * A loan is a second opening of the file that holds a lock on byte number `loan`. A forked child
- * inherits it, and the kernel drops the lock when the last such heir has closed it, run another
+ * inherits it, and the kernel drops the lock when the last such child has closed it, run another
  * program or died.
  */
 int spill_file_lend(struct spill_file *file, uint32_t loan, struct descriptor *heir);

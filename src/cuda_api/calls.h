@@ -4,7 +4,8 @@
  *     X(exported symbol, name for cuGetProcAddress, version of this signature, suffix, parameters)
  *
  * where the suffix marks the variant for per-thread default streams. To intercept another call,
- * add it to CUDA_HOOKED_CALLS, and define it under preload/cuda/ and in tests/simulator/driver/.
+ * add it to CUDA_HOOKED_CALLS, and define it under runtime/preload/cuda/ and in
+ * tests/simulator/driver/.
  */
 #pragma once
 

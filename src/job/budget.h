@@ -1,7 +1,9 @@
 /*
- * Who may hold how much. Each process of the job has an account in a shared ledger. It measures
- * itself and publishes the result before it grows, and never waits for another process. The
- * launcher closes the accounts of the dead and fills in what takes too long to measure here.
+ * Divides --ram, --disk and the GPUs' budgets among the job's processes, without a lock. Each
+ * process has an account in a shared ledger. It measures itself and publishes the result before it
+ * grows, and never waits for another. Its resident limit is what the others leave; when several are
+ * short, they move toward equal shares. The launcher closes the accounts of dead processes, and
+ * fills in what takes too long to measure inside the job.
  */
 #pragma once
 
@@ -56,7 +58,7 @@ struct holdings {
 };
 
 struct budget_share {
-    uint64_t bytes;      /* the most that pageable plus promised memory may come to */
+    uint64_t bytes;      /* the most that pageable plus committed memory may come to */
     uint64_t unpageable; /* this process's other memory */
     bool exhausted;      /* the job's unpageable memory leaves no room */
     bool yielding;       /* lowered for the sake of another process */
@@ -79,7 +81,7 @@ void budget_note_mapped_file(uint64_t bytes);
 /* This process has dropped memory that a relative may have too, and has to pay for from now on. */
 void budget_note_unshared(uint64_t bytes);
 
-/* By how much the accounts may understate the job, until the launcher has surveyed it again. */
+/* By how much the accounts may understate the job, until the launcher has scanned it again. */
 uint64_t budget_unscanned(void);
 
 /* Does the launcher's part for processes that have ended, if the launcher has ended too. */

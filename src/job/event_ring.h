@@ -3,7 +3,7 @@
  * of the origins that these name. It lies in the job's shared memory. Nobody waits and nothing is
  * locked, so a process may be killed at any point.
  *
- * Invariants:
+ * Invariants (tests/unit/test_attribution.c checks 1 and 3, under TSan; 2 is unchecked):
  *  1. Event n lies in slot n % RING_SLOTS. Whoever moves `claimed` past n owns that slot until
  * it sets the slot's `number` to n + 1; the launcher then owns it until `taken` has passed n.
  *  2. A free is posted before the memory is given up, so it precedes the next use of that address.

@@ -37,8 +37,11 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define DEVICE_HEADROOM ((struct margin){24, 96 * MIB, 768 * MIB, 8})
 /* Of a card: what `fit` leaves for the headroom and for the driver's context. [judgement] */
 #define FIT_DEVICE_MARGIN ((struct margin){12, 0, UINT64_MAX, 0})
-/* Of a need, added when a budget is recommended: for RAM_MARGIN and partly used chunks, or for a
- * GPU cache's split blocks. [test: test_record.py, test_reports.py] */
+/*
+ * Of a need, added when a budget is recommended: for RAM_MARGIN and partly used chunks, or for a
+ * GPU cache's split blocks.
+ * [test: test_record.py, test_reports.py]
+ */
 #define ADVISED_RAM_DIVISOR 12
 #define ADVISED_RAM_EXTRA_BYTES (32 * MIB)
 #define ADVISED_GPU_DIVISOR 8
@@ -60,8 +63,11 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* ---- The pager: what it takes on ---- */
 
-/* The least block that is paged; 64 KiB once unpaged memory passes that part of --ram, since
- * mid-sized blocks are quicker in the ordinary allocator. [judgement] */
+/*
+ * The least block that is paged; 64 KiB once unpaged memory passes that part of --ram, since mid-
+ * sized blocks are quicker in the ordinary allocator.
+ * [judgement]
+ */
 #define FIRST_PAGED_BYTES MIB
 #define UNPAGED_DIVISOR 8
 /* Of --ram: a process that has mapped no more keeps the kernel's own mappings. [judgement] */
@@ -78,10 +84,14 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* How long after an eviction the job counts as spilling. [judgement] */
 #define SPILLING_LASTS (30 * SECOND)
-/* Of the limit: kept free or clean without a forecast, for bursts of allocation. [replay: data +9
- * -2, waits +1 +5] */
+/*
+ * Of the limit: kept free or clean without a forecast, for bursts of allocation.
+ * [replay: data +9 -2, waits +1 +5]
+ */
 #define WATERMARK_DIVISOR 3
-/* Of the limit: inactive and not yet written, so that what is in use can come back. [replay: flat]
+/*
+ * Of the limit: inactive and not yet written, so that what is in use can come back.
+ * [replay: flat]
  */
 #define SECOND_CHANCE_DIVISOR 16
 /* Bytes that may be deactivated ahead of need for each byte evicted. [replay: flat] */
@@ -90,8 +100,10 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define LEAD_RATIO 4
 /* Of the limit: kept ready beyond what the forecast asks for. [replay: data +1 0, waits -1 +1] */
 #define UNFORESEEN_DIVISOR 32
-/* Units at the old end of ACTIVE among which the furthest is sought. [replay: data 0 -1, waits +1
- * -3] */
+/*
+ * Units at the old end of ACTIVE among which the furthest is sought.
+ * [replay: data 0 -1, waits +1 -3]
+ */
 #define ACTIVE_SCAN_UNITS 32
 
 /* ---- The pager: read-ahead ---- */
@@ -112,8 +124,10 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* ---- The pager: sampling and lookahead ---- */
 
-/* Of the limit: the newest ACTIVE memory, which sampling leaves mapped; and its least. [replay:
- * data +1 +1, waits +4 +9] */
+/*
+ * Of the limit: the newest ACTIVE memory, which sampling leaves mapped; and its least.
+ * [replay: data +1 +1, waits +4 +9]
+ */
 #define ACTIVE_WINDOW_DIVISOR 10
 #define MIN_ACTIVE_WINDOW_BYTES (24 * MIB)
 /* The same for a job that works in place. [test: test_spilling.py] */
@@ -132,11 +146,16 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 /* Distances are counted in these parts of the limit, up to four limits. [judgement] */
 #define TICKS_PER_LIMIT 32
 #define LOOKAHEAD_TICKS (4 * TICKS_PER_LIMIT)
-/* How far ahead units are read. Further, and they push out what is needed sooner. [replay: data -1
- * +6, waits +15 -4] */
+/*
+ * How far ahead units are read. Further, and they push out what is needed sooner.
+ * [replay: data -1 +6, waits +15 -4]
+ */
 #define HORIZON_TICKS 12
-/* Of the progress: what may be read ahead in vain. Once the excess passes a part of the limit,
- * the forecast is set aside. [judgement] */
+/*
+ * Of the progress: what may be read ahead in vain. Once the excess passes a part of the limit, the
+ * forecast is set aside.
+ * [judgement]
+ */
 #define WASTED_READS_DIVISOR 8
 #define MAX_WASTED_READS_DIVISOR 4
 
@@ -149,13 +168,19 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define SEARCH_ALLOCATIONS 8
 /* Events, either way, by which a touch of a weight may correct the cursor. [replay: flat] */
 #define CORRECTION_EVENTS 512
-/* A moving average from 0 to 1, which stays above TRUSTED while about a third of the touches are
- * foreseen. [test: test_forecast.c] */
+/*
+ * A moving average from 0 to 1, which stays above TRUSTED while about a third of the touches are
+ * foreseen.
+ * [test: test_forecast.c]
+ */
 #define TRUST_GAIN (1.0F / 32)
 #define TRUST_LOSS (1.0F / 96)
 #define TRUSTED 0.6F
-/* Items within which a candidate looks for its place: on one item's evidence, where threads
- * reorder them, and on a whole context's. [test: test_forecast.c] */
+/*
+ * Items within which a candidate looks for its place: on one item's evidence, where threads reorder
+ * them, and on a whole context's.
+ * [test: test_forecast.c]
+ */
 #define MATCH_SKIP 3
 #define MATCH_JITTER 6
 #define MATCH_REACH 48
@@ -190,8 +215,10 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define MONITOR_GROWTH_PER_MILLISECOND (8 * MIB)
 #define MONITOR_BUSY_TICK (4 * MILLISECOND)
 #define MONITOR_IDLE_TICK (100 * MILLISECOND)
-/* After so long without a fault, free frames leave this much room. [source: PyTorch's libraries
- * page in over 100 MiB as it exits] */
+/*
+ * After so long without a fault, free frames leave this much room.
+ * [source: PyTorch's libraries page in over 100 MiB as it exits]
+ */
 #define LULL_AFTER (500 * MILLISECOND)
 #define LULL_ROOM_BYTES (128 * MIB)
 /* How long free frames are kept: longer than a training step. [judgement] */
@@ -207,15 +234,19 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define FREE_ESTIMATE_LASTS (200 * MILLISECOND)
 /* Of a request: by how much a spare may be larger. [judgement] */
 #define SPARE_SLACK_DIVISOR 4
-/* How long spares are kept: usually, and once pinning has followed unpinning so many times.
- * [test: test_training.py] */
+/*
+ * How long spares are kept: usually, and once pinning has followed unpinning so many times.
+ * [test: test_training.py]
+ */
 #define SPARES_KEPT_BRIEFLY SECOND
 #define SPARES_KEPT_IN_A_CYCLE (60 * SECOND)
 #define TURNS_OF_A_CYCLE 2
 /* Of a request: what a flush must give back to be worth a refusal. [judgement] */
 #define FLUSH_GAIN_DIVISOR 4
-/* Refusals in one period; and periods with any: the first overflow's, and the first with offload.
- * [test: test_flush_policy.c, test_training.py] */
+/*
+ * Refusals in one period; and periods with any: the first overflow's, and the first with offload.
+ * [test: test_flush_policy.c, test_training.py]
+ */
 #define MAX_REFUSALS 4
 #define MAX_PERIODS_WITH_REFUSALS 2
 /* Flushes for no other reason than an overflow: one after each of those periods. [the same] */
@@ -232,8 +263,11 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define PROVING_PERIODS 2
 /* A job whose period has not ended for this long has none, or waits for its user. [judgement] */
 #define MAX_PERIOD (30 * SECOND)
-/* A host-backed segment gets a flush of its own once it has been idle for so many periods, and for
- * a time that grows within these bounds while flushes prove useless. [judgement] */
+/*
+ * A host-backed segment gets a flush of its own once it has been idle for so many periods, and for
+ * a time that grows within these bounds while flushes prove useless.
+ * [judgement]
+ */
 #define STALE_PERIODS 8
 #define MIN_IDLE_BEFORE_FLUSH SECOND
 #define MAX_IDLE_BEFORE_FLUSH (300 * SECOND)
@@ -268,15 +302,21 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define STAGING_READY_DIVISOR 4
 /* Steps after which staging that has not been needed is unpinned. [judgement] */
 #define STEPS_BETWEEN_TRIMS 32
-/* On the CPU: how often glibc's heap is trimmed; and near the budget, after growth by this part
- * of it. [test: test_jobs.py] */
+/*
+ * On the CPU: how often glibc's heap is trimmed; and near the budget, after growth by this part of
+ * it.
+ * [test: test_jobs.py]
+ */
 #define MALLOC_TRIM_DUTY ((struct duty_rule){10, 20 * MILLISECOND, 0})
 #define TRIM_GROWTH_DIVISOR 128
 
 /* ---- The launcher ---- */
 
-/* For reading smaps, which walks a process's page tables: with much room, near the budget, and
- * when the ledger may be far out. [judgement] */
+/*
+ * For reading smaps, which walks a process's page tables: with much room, near the budget, and when
+ * the ledger may be far out.
+ * [judgement]
+ */
 #define SMAPS_DUTY ((struct duty_rule){400, 0, 0})
 #define SMAPS_DUTY_NEAR_LIMIT ((struct duty_rule){40, 0, 0})
 #define SMAPS_DUTY_IN_DOUBT ((struct duty_rule){4, 0, 0})

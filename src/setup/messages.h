@@ -1,4 +1,4 @@
-/* Puts the job's record into words. */
+/* Puts the job's notices and totals into words. */
 #pragma once
 
 #include <stdbool.h>

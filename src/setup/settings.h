@@ -1,3 +1,4 @@
+/* From the user's options, and what the machine has, to the job's budgets and spill folder. */
 #pragma once
 
 #include "job/job.h"

@@ -162,7 +162,7 @@ def cudnn_benchmark():
 
 
 def delayed_streams():
-    """Stalls the compute stream and each of the engine's copy streams at random."""
+    """Stalls the compute stream and each of the runtime's copy streams at random."""
     import random
 
     torch = seeded_torch()

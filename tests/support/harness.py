@@ -1,6 +1,7 @@
 """Runs commands under the built program and reads back what it and the kernel report."""
 
 import contextlib
+import ctypes
 import os
 import re
 import signal
@@ -124,11 +125,21 @@ def summed_pss(pids):
     return total
 
 
+def one_for_each_address_space(pids):
+    """Between vfork and exec, a child shows all of its parent's memory as its own."""
+    syscall, sys_kcmp, kcmp_vm = ctypes.CDLL(None).syscall, 312, 1
+    return [
+        pid
+        for index, pid in enumerate(pids)
+        if all(syscall(sys_kcmp, pid, other, kcmp_vm, 0, 0) != 0 for other in pids[:index])
+    ]
+
+
 def peak_pss(launcher):
     """The lower of two readings counts, as memory that moves during one can be seen twice."""
     peak = 0
     while launcher.poll() is None:
-        pids = descendants(launcher.pid)[1:]
+        pids = one_for_each_address_space(descendants(launcher.pid)[1:])
         reading = summed_pss(pids)
         if reading > peak:
             peak = max(peak, min(reading, summed_pss(reversed(pids))))

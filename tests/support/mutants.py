@@ -1,4 +1,4 @@
-"""The offload engine's sources, each time with one wait taken out."""
+"""The offloader's sources, each time with one wait taken out."""
 
 import re
 

@@ -1,4 +1,4 @@
-/* The journal between threads, and the phases that are judged from allocations. */
+/* The event ring between threads, and the phases that are judged from allocations. */
 #include "support/unit.h"
 
 #include "job/event_ring.h"

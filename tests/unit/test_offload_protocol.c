@@ -1,7 +1,7 @@
 /*
  * A model of a framework trains on the simulated driver, whose streams run at hostile paces. Like
  * a real one, its allocator reuses freed memory at once, relying on stream order alone.
- * test_offload_waits.py removes each wait from the engine in turn, and expects this to fail.
+ * test_offload_waits.py removes each wait from the runtime in turn, and expects this to fail.
  */
 #include "support/unit.h"
 

@@ -1,6 +1,7 @@
 /*
- * This process's entries in the job's journal. Everything here may be called from any thread and
- * from inside an allocator, leaves errno alone, and does nothing outside `overspill run`.
+ * Posts this process's allocations, with their origins, to the job's event ring. Everything here
+ * may be called from any thread and from inside an allocator, leaves errno alone, and does nothing
+ * outside `overspill run`.
  */
 #pragma once
 

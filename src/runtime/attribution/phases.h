@@ -1,9 +1,10 @@
 /*
- * Which phase of training a process is in, judged from its allocations, with no hook on any module.
+ * Which phase of training a process is in: a state machine driven by the Python stack at each
+ * allocation, with no hook on any module.
  *
- * A forward pass is known by its entry: the lines that lead to it. One that has led to a backward
- * pass, or comes in every step, is training. Any other is validation, once training has begun or if
- * gradients are off.
+ * A forward pass is known by its call path, the lines that lead to the outermost module. A path
+ * that has led to a backward pass, or comes in every step, is training. Any other is validation,
+ * once training has begun or if gradients are off.
  */
 #pragma once
 
@@ -22,7 +23,7 @@ struct phases {
         unsigned steps_in_a_row;
         bool trains;
     } known[KNOWN_PATHS];
-    uint64_t pending[MAX_PENDING]; /* entries that a backward pass would show to be training */
+    uint64_t pending[MAX_PENDING]; /* call paths that a backward pass would show to be training */
     unsigned pending_count;
 };
 

@@ -5,7 +5,8 @@
  * freed.
  *
  * Invariant: a host-backed handle has a reference of ours with the driver for as long as its record
- * lasts, so that it can become a spare.
+ * lasts, so that it can become a spare. [the simulated driver rejects a handle that has been
+ * released]
  */
 #pragma once
 

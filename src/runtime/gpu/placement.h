@@ -1,8 +1,14 @@
 /*
- * Decides where each allocation goes: to the device, to host memory, or back as an error.
+ * Decides where each GPU allocation goes. The rule is first fit, by tiers:
  *
- * Until a device has overflowed, whatever would have fitted without Overspill goes there. From then
- * on it keeps its headroom, because the driver loads kernels into that and cannot use RAM instead.
+ *  1. The device, if the allocation fits within --gpu. Until a device has overflowed, that is
+ *     whatever would have fitted without Overspill. From then on it keeps its headroom, because the
+ *     driver loads kernels into that and cannot use RAM instead.
+ *  2. Back as an error, if the framework will answer by freeing memory and asking again (see
+ *     cache/refusals.h).
+ *  3. Pinned host memory, within --overflow and --ram. Where the driver allows it, the allocation
+ *     is split, and its start takes what room the device has left.
+ *  4. The headroom after all; and else the out-of-memory error that the job would have had.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * The copy primitive: all that differs between offloading from a GPU and from the CPU. A stream is
- * the framework's own handle, or one of the mover's two.
+ * the framework's own handle, or one of the back end's two.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 typedef void *stream_t;
-typedef void *event_t; /* a point in a stream; NULL is a point long past */
+typedef void *event_t; /* as a CUDA event; NULL is one that has completed */
 
 /* The framework's figures for the memory that tensors are offloaded from. */
 struct usage {
@@ -58,7 +58,7 @@ struct copy_operations {
     void (*destroy_event)(struct copy_backend *backend, event_t event);
     bool (*event_done)(struct copy_backend *backend, event_t event);
 
-    /* The calling thread waits for the mark; or, later work in `stream` does. */
+    /* The calling thread waits for the event; or, later work in `stream` does. */
     bool (*wait)(struct copy_backend *backend, event_t event);
     bool (*stream_wait)(struct copy_backend *backend, stream_t stream, event_t event);
 
@@ -69,9 +69,9 @@ struct copy_operations {
 /* How a GPU's framework gets its memory, and so where its figures come from. */
 enum allocator { ALLOCATOR_CACHING, ALLOCATOR_POOL };
 
-/* NULL on failure. Movers last as long as the process. */
+/* NULL on failure. A back end lasts as long as the process. */
 struct copy_backend *copy_backend_for_cpu(uint64_t budget);
 struct copy_backend *copy_backend_for_gpu(int ordinal, enum allocator allocator);
 
-/* Whether a mover for that device would need none of the framework's figures. */
+/* Whether a back end for that device would need none of the framework's figures. */
 bool copy_backend_knows_usage(int ordinal, enum allocator allocator);

@@ -24,7 +24,7 @@ static void read_usage(struct usage *usage)
     usage->highest = residency.peak;
 }
 
-/* Trimming is dear, so it is rationed by time; but not for a job that is closing on its budget. */
+/* Trimming is slow, so it has a duty cycle, except in a job that is close to its budget. */
 static bool is_trim_due(const struct cpu_backend *cpu, uint64_t used, uint64_t now)
 {
     bool has_grown = used > cpu->used_after_trim + cpu->budget / TRIM_GROWTH_DIVISOR;

@@ -1,4 +1,4 @@
-/* Copies run on two streams of our own, one for each direction, and marks are events. */
+/* Copies run on two streams of our own, one for each direction. */
 #include "runtime/offload/copy_backend.h"
 
 #include "base/sys.h"
@@ -35,7 +35,9 @@ static void leave(const struct driver_scope *scope)
     __attribute__((cleanup(leave), unused)) struct driver_scope scope =                            \
         driver_enter(GPU(backend)->context)
 
-/* Under the launcher a tensor that finds no room overflows. Without that net it ends the job. */
+/*
+ * Under the launcher a tensor that finds no room overflows. Under enable() alone it ends the job.
+ */
 static bool can_overflow(void)
 {
     return job_is_interposed() && job->settings.overflow > 0;

@@ -145,7 +145,10 @@ bool offload_policy_has_room_for(const struct offload_policy *policy, uint64_t b
 
 void offload_policy_ran_out(struct offload_policy *policy)
 {
-    /* Only what is really over counts. Weights in host memory are too dear to pay for a margin. */
+    /*
+     * Only what is really over counts. Weights in host memory are too slow to be worth it for a
+     * margin.
+     */
     uint64_t over = sub_sat(policy->used + policy->now.largest, policy->limit + policy->offloading);
     policy->unrelieved = max_u64(policy->unrelieved, over);
 }

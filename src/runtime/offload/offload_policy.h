@@ -1,7 +1,16 @@
 /*
- * How much to offload, as a pure function of what has been observed. A step is a run of saves,
- * and then the uses that follow it. A burst is saves with nothing allocated in between, as at the
- * end of a compiled graph, whose backward then needs them all at once.
+ * Decides how much to offload, from observed figures alone. It is a threshold with feed-forward:
+ *
+ *  1. Use plus a reserve must stay under the limit. The reserve covers the cache's fragmentation
+ *     and the largest rise seen between two observations. Past the threshold, the job waits for
+ *     copies.
+ *  2. The last step's demand, scaled by how this step's first tensors compare with that one's,
+ *     predicts this step's peak. What will not fit starts to leave at once, behind the compute.
+ *  3. What is still over when nothing more can leave is the shortfall, for weights to make up.
+ *
+ * A step is here a run of saves, and then the uses that follow it. A burst is a run of saves with
+ * nothing allocated in between, as at the end of a compiled graph, whose backward needs them all at
+ * once. use_order.h decides which tensors go.
  */
 #pragma once
 

@@ -17,7 +17,7 @@ struct saved_tensor {
     struct use_node node;           /* first, so that one converts to the other */
     TAILQ_ENTRY(saved_tensor) link; /* while it is OFFLOADING */
     enum tensor_state state;
-    uint64_t address, bytes; /* the first once it has been sent */
+    uint64_t address, bytes; /* the address is known once it is OFFLOADING */
     uint64_t burst;
     stream_t stream; /* on which it was saved */
     event_t done;    /* of the copy that makes it OFFLOADING or PREFETCHING */
@@ -25,7 +25,7 @@ struct saved_tensor {
     uint64_t offer_at; /* the round in which it may next be offered */
     unsigned declines;
     bool expected;
-    bool in_graph; /* which has kept its address */
+    bool in_graph; /* a CUDA graph has its address */
 };
 
 struct offloader {
@@ -39,7 +39,7 @@ struct offloader {
     uint64_t burst, kept_burst; /* the numbers of the latest, and of one that stays or 0 */
     bool retrying, stuck, may_flush;
     struct saved_tensor *out_cursor, *in_cursor;
-    struct saved_tensor *wanted; /* by backward, now */
+    struct saved_tensor *wanted; /* what backward is waiting for */
     struct offloader_stats stats;
 };
 
@@ -84,7 +84,7 @@ struct offloader *offloader_open(struct copy_backend *backend)
     return offloader;
 }
 
-/* What the journal knows the item by while it is away. */
+/* The address by which the record knows an offloaded tensor: odd, so never a real one. */
 static uint64_t token_of(const struct saved_tensor *tensor)
 {
     return (uintptr_t)tensor | 1;
@@ -194,7 +194,8 @@ int offloader_copy_out(struct offloader *offloader, struct saved_tensor *tensor,
     return 0;
 }
 
-/* Waits for the outward copy, after which the item is RESIDENT with a copy. False if that failed.
+/*
+ * Waits for the outward copy, after which the tensor is RESIDENT with a copy. False if that failed.
  */
 static bool finish_offloading(struct offloader *offloader, struct saved_tensor *tensor)
 {
@@ -233,7 +234,7 @@ static struct saved_tensor *next_to_copy_out(struct offloader *offloader)
             (tensor->burst && tensor->burst == offloader->kept_burst) ||
             (tensor->offer_at > offloader->round && !offloader->retrying))
             continue;
-        /* If it is sent, this is reset. What is held for long is asked about ever more rarely. */
+        /* Exponential back-off, for a tensor that the framework keeps declining. */
         tensor->offer_at =
             offloader->round + min_u64((uint64_t)1 << tensor->declines / 2, MAX_ROUNDS_TO_SKIP);
         tensor->declines += tensor->declines < 16;

@@ -1,21 +1,21 @@
 /*
- * Offloads the tensors that a framework has saved for backward on one device. The lane decides and
- * copies; the framework owns the memory, and carries out the lane's orders:
+ * Offloads the tensors that a framework has saved for backward on one device. The offloader decides
+ * and copies. The framework owns the memory: it calls offloader_next until that has no more
+ * actions, and carries each one out. A saved tensor's states:
  *
- *              ACTION_COPY_OUT            ACTION_FREE         ACTION_COPY_IN offloader_use RESIDENT
- * ------------------> OFFLOADING ---------> OFFLOADED -------------> PREFETCHING --------->
- * RESIDENT
- *      ^---------offloader_use-------'
+ *           COPY_OUT             FREE            COPY_IN              offloader_use
+ *   RESIDENT -------> OFFLOADING ----> OFFLOADED -------> PREFETCHING ------------> RESIDENT
+ *      ^--offloader_use--'
  *
- * Invariants:
+ * Invariants. tests/unit/test_offload_protocol.c checks them, and fails if any one wait is removed.
  *  1. An outward copy starts after the work that the framework had queued when it was ordered.
- *  2. The source is dropped only when the copy has finished. The thread waits, and not a stream,
+ *  2. The source is freed only when the copy has finished. The thread waits, and not a stream,
  *     because the framework does not say on which stream it will reuse that memory.
  *  3. An inward copy starts after the work that had used its target before.
  *  4. A stream that uses or frees a fetched tensor waits for that copy.
  *  5. A tensor that has been used during a graph capture never leaves again.
  *
- * Calls on one lane must not overlap. Functions that return int give 0 or -errno.
+ * Calls on one offloader must not overlap. Functions that return int give 0 or -errno.
  */
 #pragma once
 
@@ -26,21 +26,23 @@ struct saved_tensor;
 
 enum action {
     ACTION_NONE,
-    ACTION_COPY_OUT, /* call offloader_copy_out, unless anyone else holds the tensor */
+    ACTION_COPY_OUT, /* call offloader_copy_out, unless another holds the tensor */
     ACTION_FREE,     /* let go of its memory */
-    ACTION_COPY_IN, /* allocate memory on its stream and call offloader_copy_in, if that is possible
-                     */
-    ACTION_FLUSH,   /* give the cache's idle memory back to the device; this names no item */
+    ACTION_COPY_IN,  /* allocate on its stream if possible; call offloader_copy_in
+                      */
+    ACTION_FLUSH,    /* empty the cache; this names no tensor */
 };
 
 struct offloader *offloader_open(struct copy_backend *backend);
 
-/* Renews the figures and starts a round of offloader_next. With `retry`, declined items come again.
+/*
+ * Renews the figures and starts a round of offloader_next. With `retry`, tensors that the framework
+ * has declined to copy out are offered again.
  */
 void offloader_observe(struct offloader *offloader, struct usage usage, bool retry);
 
 /*
- * Where figures are dear: starts a round on the guess that `bytes` have been allocated since the
+ * Where measuring is slow: starts a round on the guess that `bytes` have been allocated since the
  * last. False if a guess will not do.
  */
 bool offloader_assume(struct offloader *offloader, uint64_t bytes);
@@ -56,13 +58,13 @@ int offloader_copy_out(struct offloader *offloader, struct saved_tensor *tensor,
                        uint64_t bytes, stream_t stream);
 int offloader_copy_in(struct offloader *offloader, struct saved_tensor *tensor, uint64_t address);
 
-/* Backward has got to this item: the next round makes room for it, and fetches what follows. */
+/* Backward has got to this tensor: the next round makes room for it, and fetches what follows. */
 void offloader_approach(struct offloader *offloader, struct saved_tensor *tensor);
 
-/* Makes an item that is not OFFLOADED usable on `stream`. */
+/* Makes a tensor that is not OFFLOADED usable on `stream`. */
 int offloader_use(struct offloader *offloader, struct saved_tensor *tensor, stream_t stream);
 
-/* Afterwards the framework may free the item's memory. */
+/* Afterwards the framework may free the tensor's memory. */
 void offloader_forget(struct offloader *offloader, struct saved_tensor *tensor);
 
 /* Bytes of other tensors that should move to host memory, since offloading has not been enough. */

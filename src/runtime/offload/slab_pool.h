@@ -3,6 +3,7 @@
  * caller locks.
  *
  * Invariant: a buffer that a copy may still touch is not handed out again.
+ * [test_offload_protocol.c]
  */
 #pragma once
 
@@ -29,7 +30,7 @@ struct slab_pool {
 /* Up to `pieces` pieces, without waiting; none if that would leave less than `keep_free` bytes. */
 struct buffer slab_pool_take(struct slab_pool *pool, uint32_t pieces, uint64_t keep_free);
 
-/* Gives back a buffer, and the mark after which no copy touches it. */
+/* Gives back a buffer, and the event after which no copy touches it. */
 void slab_pool_retire(struct slab_pool *pool, struct buffer buffer, event_t last_use);
 
 /* Waits for the oldest retired buffer; false if there is none, or the device has failed. */

@@ -13,7 +13,7 @@ enum { MAX_PART_PIECES = 128 };
 
 #define RETURN_PATH_BYTES (512 * KIB)
 
-/* It is in staging, or further down, or both. */
+/* A run of a tensor's bytes. It is in staging, or in ordinary RAM or the store, or both. */
 struct part {
     struct part *next_in_copy;
     struct part_list *list;
@@ -255,7 +255,7 @@ void staging_discard(struct staging *staging, struct copy *copy)
     lock_release(&staging->lock);
 }
 
-/* Copies between a buffer and the device, and marks when the buffer is done with. */
+/* Copies between a buffer and the device, and records an event for when the buffer is free. */
 static int transfer(struct copy_backend *backend, uint64_t to, uint64_t from, uint64_t bytes,
                     stream_t stream, event_t *done)
 {

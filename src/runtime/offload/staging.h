@@ -1,11 +1,14 @@
 /*
- * Where an offloaded tensor's bytes are. They arrive in staging memory, in parts. When that cannot
- * grow, the oldest parts move on: to ordinary RAM if only pinning is short, and else to the store.
+ * Where an offloaded tensor's bytes are. They arrive in pinned staging memory, in parts. When that
+ * cannot grow, the oldest parts move on: to ordinary RAM if only pinning is short, and else to the
+ * store.
  *
- * Invariants:
+ * Invariants, and what checks them:
  *  1. `lock` guards everything. A `busy` part belongs to the thread that is moving it, unlocked.
+ *     [begin_move; TSan]
  *  2. A part leaves staging only after the copy that filled it has finished.
- *  3. A little staging always stays free of parts, so that any part can come back.
+ *     [test_offload_protocol.c]
+ *  3. A little staging always stays free of parts, so that any part can come back. [the same]
  *
  * Calls on one `struct copy` must not overlap. Functions return 0 or -errno; -ENODEV is a failure
  * of the device.
@@ -38,7 +41,7 @@ struct staging {
 
 void staging_init(struct staging *staging, struct copy_backend *backend);
 
-/* Queues the copies on the mover's outward stream. After a failure nothing is kept. */
+/* Queues the copies on the back end's outward stream. After a failure nothing is kept. */
 int staging_put(struct staging *staging, struct copy *copy, uint64_t address, uint64_t bytes);
 
 /* Queues the copies on its inward stream. The outward ones must have finished. */

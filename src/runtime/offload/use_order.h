@@ -1,7 +1,8 @@
 /*
- * A lane's saved tensors, in the order in which backward will want them. That is the reverse of the
- * order of saving, until the forecast has learnt better: from a pipeline's micro-batches, say, or
- * from a branch that backward never reaches.
+ * An offloader's saved tensors, in the order in which backward will want them, so that the one
+ * needed last leaves first (Belady's rule). That is the reverse of the order of saving, until the
+ * forecast has learnt better: from a pipeline's micro-batches, say, or from a branch that backward
+ * never reaches.
  */
 #pragma once
 

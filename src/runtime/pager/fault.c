@@ -5,7 +5,7 @@
 #include "runtime/pager/stall.h"
 #include "runtime/pager/trace.h"
 
-/* Fault-around: where a fault is dear, a block that is being filled gets a few more frames. */
+/* Fault-around: where a fault is slow, a block that is being filled gets a few more frames. */
 static void map_following_chunks(struct chunk *chunk)
 {
     struct chunk *end = table->chunks + table->chunk_count;

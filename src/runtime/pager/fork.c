@@ -1,5 +1,5 @@
 /*
- * A child gets the parked frames by copy-on-write and the spilled data by a loan of the spill
+ * A child gets the inactive frames by copy-on-write and the spilled data by a loan of the spill
  * file, so it sees every block as it was at the fork, whatever the parent does next.
  */
 #include "runtime/pager/backend/segv.h"

@@ -5,7 +5,10 @@ struct stack {
     uint32_t count;
 };
 
-/* Slots are taken from `vacant` first, so that `opened` grows only with the frames parked. */
+/*
+ * Slots are taken from `vacant` first, so that `opened` grows only with the number of inactive
+ * frames.
+ */
 static struct frame_area {
     char *base;
     uint32_t capacity, opened;

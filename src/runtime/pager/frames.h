@@ -1,4 +1,6 @@
-/* The places where frames are parked, and the pool of free frames. Needs the pager's lock. */
+/*
+ * The addresses at which inactive frames wait, and the pool of free frames. Needs the pager's lock.
+ */
 #pragma once
 
 #include "runtime/pager/state.h"
@@ -16,12 +18,12 @@ static inline struct frame unit_frame(const struct unit *unit)
     return (struct frame){unit->slot, unit_chunk(table, unit)->unit_size, false, unit->not_huge};
 }
 
-/* Reserves room to park `bytes` of frames of each grain. */
+/* Reserves addresses for `bytes` of frames of each unit size. */
 bool frames_init(uint64_t bytes);
 
 char *frame_address(struct frame frame);
 
-/* An empty place. It counts for nothing until a frame is moved there. */
+/* An empty slot. It counts for nothing until a frame is moved there. */
 struct frame frame_slot(enum unit_size unit_size);
 
 /* The frame has been moved away from `frame`. */

@@ -86,7 +86,7 @@ static void occupy(struct heap *heap, const char *block, struct span range, stru
         chunk->live_pages += (uint16_t)(part.bytes / PAGE_BYTES);
         trace_chunk(chunk);
     }
-    /* A second pass, or it would take spare frames from further on in this very range. */
+    /* A second pass, or it would take free frames from further on in this very range. */
     EACH_CHUNK (table, chunk, range) {
         if (request->eager && !chunk->present && chunk->unit_size == UNIT_SIZE_HUGE &&
             chunk->live_pages == chunk_overlap(table, chunk, range).bytes / PAGE_BYTES)

@@ -1,8 +1,8 @@
 /*
  * Regions: what the job gets for a large anonymous mmap. Unlike a block, a region can be taken
  * apart page by page, so it is nothing but a run of chunks, each of which knows how many of its
- * pages the job has. Where the job does more than use and unmap them, they are ceded: they become
- * ordinary memory for good, and the kernel answers for them.
+ * pages the job has. Where the job does more than use and unmap them, they are released to the
+ * kernel: they become ordinary memory for good, and the kernel answers for them.
  */
 #include "runtime/pager/heap.h"
 #include "runtime/pager/holds.h"
@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* Ceded addresses never come back, so they may use up only this fraction of the range. */
+/* Kernel-owned addresses never come back, so they may use up only this fraction of the range. */
 enum { KERNEL_OWNED_DIVISOR = 8 };
 
 /* A protected page may be the guard under a stack. */

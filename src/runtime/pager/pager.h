@@ -1,6 +1,13 @@
 /*
- * The host pager: large blocks at stable addresses, backed by as much RAM as the budget allows and
- * by the store beyond that. This is all that the interposers in preload/ see of it.
+ * The pager: demand paging in user space. Large blocks get stable addresses, backed by as much RAM
+ * as the budget allows and by the store beyond that. This header is all that the wrappers in
+ * preload/ see of it. Behind it:
+ *
+ *     table/    the page table, with the states of a unit
+ *     policy/   what is evicted, written behind and read ahead
+ *     backend/  how faults are caught and frames are moved
+ *     state.h   what the files of this folder share, with the invariants
+ *     heap.c, fault.c, reclaim.c  an allocation, a fault, and the search for a frame
  */
 #pragma once
 
@@ -32,7 +39,7 @@ static inline bool pager_overlaps(const void *address, size_t bytes)
 /* The least size worth offering to pager_allocate; SIZE_MAX while the pager takes nothing. */
 extern _Atomic size_t pager_threshold;
 
-/* False once the pager has stood aside, though the blocks that it has made stay its own. */
+/* False once paging has been disabled, though the blocks that it has made stay its own. */
 bool pager_may_spill(const void *address);
 
 /* Once, after job_attach. Reserves nothing and starts no thread. */
@@ -63,7 +70,7 @@ void pager_copy_region(void *zeroed_target, const void *region, size_t bytes);
 
 /*
  * The job is about to change a range's mapping. Regions there become ordinary memory, as do
- * addresses that are in no use if `unused_too`; blocks are pinned.
+ * addresses that are in no use if `unused_too`; blocks become unevictable.
  */
 void pager_release_to_kernel(const void *address, size_t bytes, bool unused_too);
 bool pager_is_kernel_owned(const void *owned_address);

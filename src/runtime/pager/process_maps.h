@@ -14,8 +14,8 @@ void process_maps_watch_count(void);
 void process_maps_drop_cold_code(void);
 
 /*
- * Stands aside if the process has a ring for asynchronous I/O, or an RDMA device. Their libraries
- * make system calls that no wrapper sees, but each leaves a mapping that gives it away.
+ * Disables paging if the process has a ring for asynchronous I/O, or an RDMA device. Their
+ * libraries make system calls that no wrapper sees, but each leaves a mapping that gives it away.
  */
 void process_maps_watch_devices(void);
 

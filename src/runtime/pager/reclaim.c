@@ -197,7 +197,7 @@ struct frame reclaim_frame(enum unit_size unit_size, bool for_stored_data)
         if (make_way())
             continue;
         if (!pager.filling) {
-            /* All that is resident is held or pinned. Going over is better than hanging. */
+            /* All that is resident is held or unevictable. Going over is better than hanging. */
             return frame_create(unit_size);
         }
         stall_wait(WAIT_FOREVER);

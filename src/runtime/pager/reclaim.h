@@ -11,7 +11,10 @@ extern const struct policy_hooks reclaim_hooks;
 /* Whether `bytes` more can be had without spilling. */
 bool reclaim_fits(uint64_t bytes);
 
-/* Until this is called, a touched promise counts twice: as promised, and as measured. */
+/*
+ * Until this is called, a DEMAND_ZERO unit that has been touched counts twice: as that, and in the
+ * RSS.
+ */
 void reclaim_account_demand_zero(void);
 
 /* A free frame that exists already; false if there is none. */
@@ -26,7 +29,7 @@ bool reclaim_ready_frame(enum unit_size unit_size, struct frame *frame);
  */
 struct frame reclaim_frame(enum unit_size unit_size, bool for_stored_data);
 
-/* Gives back what exceeds the allowance: what it can at once, or with `wait`, all of it. */
+/* Gives back what exceeds the resident limit: what it can at once, or with `wait`, all of it. */
 void reclaim_shed(bool wait);
 
 /* Spills everything that can be spilled. May release the lock. */

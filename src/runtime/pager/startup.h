@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* Reserves the address range and starts a fault back end. False if the pager stands aside. */
+/* Reserves the address range and starts a fault back end. False if paging is disabled. */
 bool startup_pager(void);

@@ -1,4 +1,7 @@
-/* The transitions in state.h's diagram, each with its effect on memory. Need the pager's lock. */
+/*
+ * The transitions in table/page_table.h's diagram, each with its effect on memory. All need the
+ * pager's lock.
+ */
 #pragma once
 
 #include "runtime/pager/frames.h"

@@ -1,13 +1,24 @@
 /*
- * What a job will do next with its memory, as a pure function of what it has done.
+ * Predicts what a job will do next with its memory, by history replay: it keeps a log of
+ * allocations, touches and frees, finds the place in the log that the job is repeating, and reads
+ * on from there. Each new block is the successor of the one that was allocated at that place, and
+ * is expected to share its fate, scaled to its own size.
  *
- * The forecast keeps a log of allocations, touches and frees, and finds the place in it that the
- * job is repeating. A new block is the successor of the one that was allocated there, and is
- * expected to share its fate, scaled to its own size. The place is found from the allocations'
- * sites; or, for a job that allocates once and for all, from the touches themselves.
+ * For example, the last step allocated `a` and `b`, at the sites S1 and S2 in the code, and used a
+ * weight `w`. Now the job has got as far as the caret, with a batch of twice the size:
  *
- * The caller locks. Nothing here allocates after forecast_create, so it is safe in a signal
- * handler.
+ *     logged:  allocate a at S1 (1 MiB), touch w, touch a,
+ *              allocate b at S2 (1 MiB), touch b, touch a, free a, free b
+ *     now:     allocate A at S1 (2 MiB), touch w, touch A, ^
+ *
+ * The sites, and not the sizes or addresses, show that A succeeds a. The forecast is the rest of
+ * the log in today's names: a new block of b's size is filled, all 2 MiB of A are touched, and A is
+ * freed. Touches that come as foreseen raise the forecast's trust in its place, and others lower
+ * it. Without enough trust, which takes some dozens of touches to earn, it says nothing.
+ *
+ * sequence_match.h finds the place: from the allocations' sites or, for a job that allocates once
+ * and for all, from the touches themselves. The caller locks. Nothing here allocates after
+ * forecast_create, so it is safe in a signal handler.
  */
 #pragma once
 

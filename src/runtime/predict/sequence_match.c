@@ -72,7 +72,7 @@ static void follow(const struct sequence_match *matcher, struct candidate *candi
     uint64_t found = agreement(matcher, expected, 1) ? expected : 0;
     if (!found)
         found = look_around(matcher, expected, context == 1 ? MATCH_JITTER : MATCH_SKIP, 1);
-    /* Items that tell a place all by themselves come from several threads, in any order. */
+    /* Where one item is enough to tell a place, items come from several threads, in any order. */
     bool in_step = found == expected || (found && context == 1);
     if (!found && (candidate->misses || context == 1))
         found = look_around(matcher, expected, MATCH_REACH, context);

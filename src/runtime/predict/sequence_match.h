@@ -1,7 +1,9 @@
 /*
- * Finds where in a sequence's past its present is being repeated. It follows several candidates at
- * once, each of which tolerates items that are missing, added or different. A network repeats its
- * layers as well as its steps, but only the step goes on repeating: so the oldest candidate wins.
+ * Finds the place in a sequence's past that its present is repeating. This is a match model, as in
+ * context-mixing compressors: a hash of the last few items proposes earlier places, and several
+ * such candidates are followed at once, each with a score. A candidate tolerates items that are
+ * missing, added or different. A network repeats its layers as well as its steps, but only the step
+ * goes on repeating, so the oldest trusted candidate wins.
  */
 #pragma once
 

@@ -33,7 +33,7 @@ void malloc_begin_tracking(void)
                      frees.dli_fbase == measures.dli_fbase;
 }
 
-/* The next allocator can be given addresses that the pager has ceded. */
+/* The next allocator can be given addresses that the pager has released to the kernel. */
 static inline bool is_pagers(const void *block)
 {
     return pager_owns(block) && !pager_is_kernel_owned(block);

@@ -1,3 +1,4 @@
+/* What start.c calls in the wrappers of malloc. */
 #pragma once
 
 /* Once, before the job has threads. */

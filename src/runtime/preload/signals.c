@@ -1,4 +1,6 @@
-/* Keeps SIGSEGV ours and unblocked, while the job sees what it asked for. See faults/segv.h. */
+/*
+ * Keeps SIGSEGV ours and unblocked, while the job sees what it asked for. See pager/backend/segv.h.
+ */
 #include "runtime/pager/backend/segv.h"
 #include "runtime/pager/pager.h"
 #include "runtime/preload/wrap.h"

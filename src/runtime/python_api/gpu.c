@@ -14,7 +14,7 @@ PYTHON_API(bool, is_in_job, (void))
     return job != NULL;
 }
 
-/* With no net under it, the first step must not wait for pressure to be noticed. */
+/* Where nothing can overflow, the first step must not wait for pressure to be noticed. */
 PYTHON_API(bool, offloads_from_the_start, (void))
 {
     return job->settings.gpu_given && job->settings.overflow == 0;

@@ -1,4 +1,4 @@
-/* What python/overspill/_labels.py tells the journal. */
+/* What python/overspill/_labels.py tells attribution/. */
 #include "base/loader.h"
 #include "job/job.h"
 #include "runtime/attribution/attribution.h"

@@ -1,4 +1,4 @@
-/* The offload engine; offload/lane.h describes its calls. */
+/* The offloader; offload/offloader.h describes its calls. */
 #include "base/sys.h"
 #include "runtime/attribution/attribution.h"
 #include "runtime/gpu/cache/flush.h"
@@ -25,7 +25,7 @@ PYTHON_API(bool, knows_gpu_usage, (int ordinal, bool uses_pool))
     return copy_backend_knows_usage(ordinal, uses_pool ? ALLOCATOR_POOL : ALLOCATOR_CACHING);
 }
 
-/* `usage` is NULL where the engine has the figures. */
+/* `usage` is NULL where the runtime has the figures. */
 PYTHON_API(void, offloader_observe,
            (struct offloader * offloader, const struct usage *usage, bool retry))
 {

@@ -14,7 +14,10 @@ enum { MAX_FILES = 32, NO_FILE = -1 };
 #define GROWTH_SECTORS ((uint32_t)(32 * MIB / SECTOR_BYTES))
 #define SWEEP_INTERVAL (100 * MILLISECOND)
 
-/* Released here, but visible to the heirs of the forks numbered `extent.born` to `last_loan`. */
+/*
+ * Released here, but still visible to the children of the forks numbered `extent.born` to
+ * `last_loan`.
+ */
 struct lent_extent {
     struct extent extent;
     uint32_t last_loan;
@@ -71,7 +74,7 @@ static int create_own_file(void)
     return 0;
 }
 
-/* Takes back what no heir can read any more. */
+/* Takes back what no child can read any more. */
 static void sweep_lent(void)
 {
     struct lent_extent asked = {.last_loan = UINT32_MAX};

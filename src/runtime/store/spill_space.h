@@ -3,7 +3,7 @@
  * reads also from those that it has inherited.
  *
  * Invariant: a sector that held data at a fork is not reused while any process descended from
- * that fork can still read it.
+ * that fork can still read it. [tests/unit/test_store.c]
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct extent {
     uint8_t file;
 };
 
-/* -EDQUOT at the --disk limit. Any part of a place can be released by itself. */
+/* -EDQUOT at the --disk limit. Any part of an extent can be released by itself. */
 int spill_space_claim(uint16_t sectors, struct extent *extent);
 void spill_space_release(struct extent extent);
 struct spill_file *spill_space_file(struct extent extent);

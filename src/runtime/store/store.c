@@ -52,7 +52,7 @@ static int decode(const struct stored *stored, uint32_t *piece)
     return codec->checksum(piece, seed) == stored->checksum ? 0 : -EBADMSG;
 }
 
-/* Writes `parts` side by side and notes their places. */
+/* Writes `parts` side by side and notes their extents. */
 static int write_run(struct stored *pieces, const struct iovec *parts, size_t count)
 {
     struct iovec filled[STORE_MAX_PIECES];
@@ -114,7 +114,7 @@ int store_write(struct stored *pieces, size_t count, const void *data, void *scr
     return error;
 }
 
-/* How many of `pieces` lie side by side in one file; `run` is their place. Zero pieces join in. */
+/* How many of `pieces` lie side by side in one file; `run` is their extent. Zero pieces join in. */
 static size_t next_run(const struct stored *pieces, size_t count, struct extent *run)
 {
     *run = (struct extent){0};

@@ -1,5 +1,5 @@
 /*
- * The threads that write behind and read ahead. They keep no queue: a free worker asks its client
+ * The threads that write behind and read ahead. They keep no queue: a free worker asks its owner
  * for the most urgent task, so nothing that has gone stale is ever waiting to be done.
  */
 #pragma once

@@ -1,3 +1,4 @@
+/* Measures how fast a folder's disk writes and reads. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* Finds the command that the first argument names, and runs it. */
 #include "setup/text/say.h"
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/usage/help.h"

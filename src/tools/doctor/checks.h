@@ -12,7 +12,7 @@ void checks_start(bool print_lines);
 __attribute__((format(printf, 3, 4))) void check_result(enum verdict verdict, const char *check,
                                                         const char *format, ...);
 
-/* What to do about the last finding. Every warning and failure has one. */
+/* What to do about the last result. Every warning and failure has one. */
 __attribute__((format(printf, 1, 2))) void check_fix(const char *format, ...);
 
 unsigned checks_count(enum verdict verdict);

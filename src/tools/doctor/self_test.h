@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-/* Private: makes `overspill doctor` the job of the trial that it names. */
+/* Private: makes `overspill doctor` the job of the self-test that it names. */
 #define SELF_TEST_VARIABLE "_OVERSPILL_TRIAL"
 
 /* `options` for `run` and `variables` as for child_run. False, and why, if the job did not pass. */

@@ -1,3 +1,4 @@
+/* An explanation as text and as JSON. */
 #include "tools/explain/explanation.h"
 
 #include "setup/text/say.h"

@@ -1,7 +1,7 @@
 /*
- * Memory against batch size. Each part of a step has a straight line of its own, and the peak is
- * the highest of them: at small batches that is often the optimizer, which hides the activations'
- * slope.
+ * Memory against batch size, as a piecewise linear model. Each part of a step has a straight line
+ * of its own through the last two probes, and the peak is the highest of them. At small batches
+ * that is often the optimizer's, which hides the activations' slope.
  */
 #pragma once
 

@@ -1,3 +1,4 @@
+/* Starts a command as a job: its shared state, its environment, and the summary at its end. */
 #pragma once
 
 #include "setup/settings.h"

@@ -75,10 +75,10 @@ static void scan_line(const char *line, void *context)
     smaps_add_line(line, &scan->sizes);
 }
 
-/* What each process pays of the memory that forks have shared, by the last survey. */
+/* What each process pays of the memory that forks have shared, by the last scan. */
 static uint64_t shares[MAX_ACCOUNTS];
 
-/* The others pay from this moment, and not only once they have been surveyed again. */
+/* The others pay from this moment, and not only once they have been scanned again. */
 static void redistribute_share(unsigned leaver)
 {
     uint64_t share = shares[leaver];

@@ -1,3 +1,4 @@
+/* Finds a command's file, and checks that the dynamic loader will preload our library into it. */
 #include "tools/launcher/preflight.h"
 
 #include "setup/machine/elf.h"

@@ -1,4 +1,4 @@
-/* Watches the job's memory, for the summary and for --record. */
+/* Runs the recorder, for the summary and for --record. */
 #pragma once
 
 #include "tools/record/entry.h"

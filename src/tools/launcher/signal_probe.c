@@ -25,7 +25,7 @@ static struct descriptor line;
 /* Or `pkill overspill` would look like a signal to the whole group. */
 static void drop_name(void)
 {
-    static const char name[] = "signal-witness";
+    static const char name[] = "signal-probe";
     prctl(PR_SET_NAME, name);
     size_t length = 0;
     FILE *arguments = fopen("/proc/self/cmdline", "re");

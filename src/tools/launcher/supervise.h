@@ -1,3 +1,7 @@
+/*
+ * The launcher's main loop: passes signals on, keeps the ledger, prints notices, and waits for the
+ * job.
+ */
 #pragma once
 
 #include "setup/settings.h"

@@ -1,3 +1,4 @@
+/* The completion for bash. */
 #include "tools/cli/commands/commands.h"
 #include "tools/manual/writers.h"
 

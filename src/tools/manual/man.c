@@ -1,3 +1,4 @@
+/* The man page. */
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/usage/help.h"
 #include "tools/cli/usage/values.h"

@@ -1,3 +1,4 @@
+/* The completion for zsh. */
 #include "tools/cli/commands/commands.h"
 #include "tools/cli/usage/values.h"
 #include "tools/manual/writers.h"

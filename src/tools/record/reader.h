@@ -1,4 +1,8 @@
-/* Reads a record from start to end, in constant memory. */
+/*
+ * Reads a record from start to end, in constant memory. It checks the header, and then each frame
+ * of entries against its checksum, so a record that is cut short or damaged gives all that lies
+ * before that point. encoding.h has the bytes, and docs/record-format.md the meaning.
+ */
 #pragma once
 
 #include "tools/record/entry.h"

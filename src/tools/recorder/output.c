@@ -5,7 +5,8 @@
 
 #include <math.h>
 
-/* Each stream gets its portion at once, and again each time the job's age grows by a factor of e.
+/*
+ * Each quota gives its portion at once, and again each time the job's age grows by a factor of e.
  */
 #define YOUTH (60.0 * MICROSECONDS_A_SECOND)
 

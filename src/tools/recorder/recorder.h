@@ -1,6 +1,6 @@
 /*
- * The launcher's watch over the job's memory. It follows every block in the journal, and boils
- * them down to the entries of a record. There is one watch in a process.
+ * The recorder follows every block in the event ring, and reduces them to the entries of a record.
+ * It runs in the launcher, once in a process.
  */
 #pragma once
 
@@ -9,7 +9,9 @@
 /* Gives its entries to `take`, the first of them at once. */
 void recorder_begin(char *const *command, void (*take)(const struct entry *entry));
 
-/* Often, after the census. True if the journal fills so fast that the next call should come soon.
+/*
+ * Call often, after the ledger has been updated. True if the ring fills so fast that the next call
+ * should come soon.
  */
 bool recorder_tick(void);
 

@@ -1,9 +1,9 @@
 /*
  * What the files of this folder share.
  *
- * A place's level is the memory that the job needs there, wherever it is kept just now. The tracked
- * part of it is in blocks that the journal follows. For RAM, the rest is sampled: code, small
- * blocks and shared memory.
+ * A place is RAM or one GPU. Its level is the memory that the job needs there, wherever it is kept
+ * just now. The tracked part of it is in blocks that the event ring reports. For RAM, the rest is
+ * sampled: code, small blocks and shared memory.
  */
 #pragma once
 
@@ -47,7 +47,7 @@ extern struct recorder {
     uint64_t serial;
     struct process processes[MAX_ACCOUNTS];
     unsigned process_count; /* slots from here on have never been used */
-    struct process *lead;   /* whose phases and steps are taken for the job's */
+    struct process *lead;   /* the process whose phases and steps count as the job's */
     struct place {
         uint64_t level, tracked, outside_cache, reserved;
     } places[PLACE_COUNT];
@@ -64,7 +64,7 @@ static inline enum phase phase_of_job(void)
     return recorder.lead ? recorder.lead->phase : PHASE_OTHER;
 }
 
-/* Whether `value` has risen enough to be worth another entry. Few can, so these need no ration. */
+/* Whether `value` has risen enough to be worth another entry. Few can, so these need no quota. */
 static inline bool has_risen(uint64_t value, uint64_t written)
 {
     return value > written + written / 50;

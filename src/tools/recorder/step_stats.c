@@ -120,7 +120,7 @@ void step_stats_note_phase(enum phase before)
     }
     for (unsigned place = 0; phase == PHASE_BACKWARD && place < PLACE_COUNT; place++)
         meters[place].forward_bytes_at_turn = meters[place].forward_bytes;
-    /* A job with no optimizer has no steps, but its phases must be rationed all the same. */
+    /* A job with no optimizer has no steps, but its phases must keep to a quota all the same. */
     output_phase(phase == PHASE_FORWARD && before != PHASE_OTHER);
 }
 

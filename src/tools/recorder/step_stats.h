@@ -6,7 +6,7 @@
 void step_stats_note_level(unsigned place);
 void step_stats_note_block(const struct block *block, bool has_come);
 
-/* The lead has just left `before`, or ended a step. */
+/* The lead process has just left `before`, or ended a step. */
 void step_stats_note_phase(enum phase before);
 void step_stats_note_step(void);
 

@@ -1,4 +1,4 @@
-/* The journal's origins, as a record has them. */
+/* Turns the event ring's origins into a record's: with short paths, source lines and symbols. */
 #pragma once
 
 #include "tools/record/entry.h"

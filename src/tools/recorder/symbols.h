@@ -1,3 +1,4 @@
+/* Names a native origin from its library's symbol tables. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,4 @@
-/* Follows the journal's events: which processes there are, and which blocks they hold. */
+/* Follows the event ring: which processes there are, and which blocks they hold. */
 #pragma once
 
 #include "tools/recorder/state.h"

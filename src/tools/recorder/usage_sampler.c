@@ -36,7 +36,7 @@ static uint64_t only_on_disk(const struct process *process, const struct account
     return min_u64(sub_sat(process->paged, account->pageable + account->committed), account->disk);
 }
 
-/* A block counts as resident from when it is promised, or only later; so there are two bounds. */
+/* A block counts as resident from when it is allocated, or only later; so there are two bounds. */
 static void measure_unpageable(struct process *process, const struct account *account)
 {
     uint64_t resident = sub_sat(held_in_ram(account), account->on_device[HOST_SLOT]);

@@ -1,4 +1,4 @@
-/* What the journal cannot tell: the ledger's figures, and the kernel's. */
+/* Samples what events cannot tell: the ledger's figures, and the kernel's. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,3 +1,4 @@
+/* The report as JSON. */
 #include "base/sys.h"
 #include "tools/report/print.h"
 #include "tools/report/profile/words.h"

@@ -1,3 +1,4 @@
+/* The report of a profile, as text (print.c) and as JSON (json.c). */
 #pragma once
 
 #include "tools/report/findings/findings.h"

@@ -69,7 +69,7 @@ def test_constants_and_layouts(tmp_path):
         return compile_and_run(tmp_path, source, f"-I{include}").splitlines()
 
     assert len(values) > 100
-    assert printed("cuda/types.h") == printed("cuda.h")
+    assert printed("cuda_api/types.h") == printed("cuda.h")
 
 
 @pytest.mark.parametrize("name", ["libcudart.so.*", "libcudart_static.a"])

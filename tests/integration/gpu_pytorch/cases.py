@@ -135,7 +135,7 @@ def uses_moved_tensors():
         step()
     state, weight = optimizer.state[model[6].weight]["exp_avg"], model[0].weight
     if adapter := sys.modules.get("overspill._activate"):
-        assert all(adapter.offload.engine.is_relocated(t.data_ptr()) for t in (state, weight))
+        assert all(adapter.offload.runtime.is_relocated(t.data_ptr()) for t in (state, weight))
     assert view.data_ptr() == model[4].weight.data_ptr()
     assert storage.data_ptr() == model[6].weight.data_ptr()
 

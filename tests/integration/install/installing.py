@@ -26,7 +26,7 @@ data = bytes(range(1, 256)) * 500_000
 print(data.count(bytes(range(1, 256))), os.path.realpath(overspill.__file__), sys.path, sep="\\n")
 """
 
-# With no PyTorch here, this is as far as enable() can go: the engine reads the size.
+# With no PyTorch here, this is as far as enable() can go: the runtime reads the size.
 ENABLE = """
 import overspill
 try:

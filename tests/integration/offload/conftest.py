@@ -8,15 +8,15 @@ sys.path.insert(0, str(BUILD / "lib" / "overspill" / "python"))
 
 
 class Forced:
-    """The real adapter and engine on CPU tensors, with no room at all: everything must leave."""
+    """The real adapter and runtime on CPU tensors, with no room at all: everything must leave."""
 
     def __init__(self):
         from overspill import _devices, _native, _offload
 
-        engine = _native.standalone()
-        assert engine.start(None, None) is None
+        runtime = _native.standalone()
+        assert runtime.start(None, None) is None
         cpu = _devices.Device(budget=1)
-        self.offload = _offload.Offload(engine, lambda d: cpu if d.type == "cpu" else None, 1)
+        self.offload = _offload.Offload(runtime, lambda d: cpu if d.type == "cpu" else None, 1)
 
     @contextlib.contextmanager
     def modules_only(self):
@@ -44,7 +44,7 @@ class Forced:
         return [
             ref()
             for offloader in self.offload.active_offloaders()
-            for ref in offloader.by_item.values()
+            for ref in offloader.by_tensor_id.values()
         ]
 
     def check(self, function):

@@ -1,4 +1,4 @@
-"""Every wait in the offload engine is needed: without any one, the protocol test fails."""
+"""Every wait in the offloader is needed: without any one, the protocol test fails."""
 
 import subprocess
 

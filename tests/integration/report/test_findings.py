@@ -51,7 +51,6 @@ def test_a_mended_job_gets_none(overspill, pattern):
 
 
 def test_growth_is_named_without_a_record_and_foretold_with_one(overspill):
-    del overspill.variables["LD_LIBRARY_PATH"]
     job = [sys.executable, JOBS / "patterns.py", "losses_kept", "broken"]
     result = overspill.call("run", *job).succeeded()
     assert "top finding: RAM grows by 512 KiB a step, at " in result.stderr

@@ -1,8 +1,8 @@
 /*
  * Keeps a framework's cache of GPU memory in order once the job has overflowed. The cache hands its
  * host-backed segments to hot tensors as readily as any, and only the framework can flush it: when
- * a request is refused, or when the adapter is asked to. settling.h says how often.
- * Safe from any thread.
+ * a request is refused, or when the adapter is asked to. flush_policy.h says how often. Safe from
+ * any thread.
  */
 #pragma once
 

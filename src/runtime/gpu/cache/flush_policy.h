@@ -1,13 +1,16 @@
 /*
- * When the cache of a job that has overflowed is flushed, as a pure function of what has happened.
+ * Decides when the cache of a job that has overflowed is flushed: bounded retries, with exponential
+ * back-off. It is a pure function of what has happened. Time is counted in periods, which are steps
+ * of training, or else calls of the model.
  *
- * A flush gives the card's idle segments back, so that they can be had in other sizes, and it rids
- * the cache of host-backed ones, which it would hand to hot tensors. But it also waits for the
- * card, and the cache has to grow again. A cache that is left alone soon covers the job's pattern
- * and asks for nothing more. So each kind of flush gets a few tries, and then the job settles as it
- * is.
+ * A flush gives the card's idle segments back, so that they can be had in other sizes. It also rids
+ * the cache of host-backed segments, which it would hand to hot tensors. But it waits for the card,
+ * and the cache has to grow again, whereas a cache that is left alone soon covers the job's pattern
+ * and asks for nothing more.
  *
- * Time is counted in periods: steps of training, or else calls of the model.
+ * So a job gets a few refusals and flushes when it first overflows. After those it gets a flush
+ * only when its peak has fitted the card for some calm periods, and more of those are needed each
+ * time that it overflows again.
  */
 #pragma once
 
@@ -16,7 +19,7 @@
 
 struct flush_policy {
     uint64_t period;
-    uint64_t refused_in, flushed_in; /* the last periods with those */
+    uint64_t refused_in, flushed_in; /* the last period with a refusal; with a flush */
     uint64_t failed_peak;            /* a peak that has proved too high to fit, or 0 */
     uint64_t calm, calm_needed; /* periods in a row whose peak would fit, and how many are needed */
     unsigned refusals;          /* in this period */

@@ -35,7 +35,7 @@ static bool refuse(const struct request *request)
 
 /*
  * A region is asked for ahead of need, and refusals shrink it until it fits the device. If the
- * client gives up first and starts over, its last try has told us what it really needs.
+ * framework gives up first and starts over, its last try has told us what it really needs.
  */
 static bool should_refuse_region(uint64_t bytes, uint64_t room)
 {

@@ -150,9 +150,13 @@ uint64_t segments_take_peak(const struct device *device, enum peak_reader reader
 void segments_note_flush(const struct device *device)
 {
     lock_acquire(&lock);
+    struct cache *cache = &caches[device->ordinal];
     struct segment *each;
-    LIST_FOREACH (each, &caches[device->ordinal].segments, link) {
+    LIST_FOREACH (each, &cache->segments, link)
         count(each, -(uint64_t)1);
+    DEBUG_CHECK(!(cache->figures.live | cache->figures.live_in_host | cache->figures.on_device |
+                  cache->figures.idle_on_device | cache->figures.idle_in_host));
+    LIST_FOREACH (each, &cache->segments, link) {
         each->outlived_flush = !each->live;
         count(each, 1);
     }

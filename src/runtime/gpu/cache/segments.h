@@ -4,7 +4,7 @@
  * Safe from any thread; nothing else is called under the lock.
  *
  * Invariant: a device's figures are the sums over its segments. Those of relocated tensors do not
- * count, since the cache never gives them to another tensor.
+ * count, since the cache never gives them to another tensor. [debug builds check it at each flush]
  */
 #pragma once
 
@@ -43,7 +43,10 @@ uint64_t segments_take_peak(const struct device *device, enum peak_reader reader
 /* The cache has been flushed, so what is still idle is a private pool's, as a CUDA graph has. */
 void segments_note_flush(const struct device *device);
 
-/* How long the host-backed segment that has been idle longest has been so, and since which mark. */
+/*
+ * How long the host-backed segment that has been idle longest has been so, and since which call of
+ * segments_mark.
+ */
 struct idleness {
     uint64_t nanoseconds, marks;
 };

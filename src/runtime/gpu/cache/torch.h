@@ -1,4 +1,7 @@
-/* What Overspill hears from PyTorch's own allocator, and tells it. Safe from any thread. */
+/*
+ * What PyTorch's own allocator reports to Overspill, and what Overspill sets in it. Safe from any
+ * thread.
+ */
 #pragma once
 
 #include "base/sys.h"
@@ -8,7 +11,9 @@
 void torch_note_tensor(struct device *device, uintptr_t address, int64_t change, uint64_t live,
                        uint64_t reserved);
 
-/* What this thread's allocations are for. The journal follows a tensor that moves as one block. */
+/*
+ * What this thread's allocations are for. The record follows a tensor that moves as the same block.
+ */
 enum purpose { FOR_THE_JOB, FOR_FETCHING, FOR_RELOCATING };
 
 extern THREAD_LOCAL enum purpose torch_purpose;

@@ -131,7 +131,7 @@ double framework_fraction_of_total(void)
 const void *const *framework_callers(void *room[CALLERS_KEPT])
 {
     memset(room, 0, CALLERS_KEPT * sizeof *room);
-    int count = backtrace(room, CALLERS_KEPT / 3 * 2); /* the journal may read a few past one */
+    int count = backtrace(room, CALLERS_KEPT / 3 * 2); /* attribution may read a few past one */
     for (int i = 0; i < count; i++) {
         const char *library = loaded_segment_at(room[i]).path;
         if (!strstr(library, "/liboverspill") && !strstr(library, "/libcudart"))

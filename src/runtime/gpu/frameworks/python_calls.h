@@ -1,4 +1,4 @@
-/* Calls from the engine into the adapter's Python code, through Python's stable ABI. */
+/* Calls from the runtime into the adapter's Python code, through Python's stable ABI. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,7 +3,7 @@
  * driver call is made under the tables' lock.
  *
  * Invariant: a record is taken out before its memory is freed. The driver may give the same
- * address to another thread at once.
+ * address to another thread at once. [test_gpu_overflow.py: test_many_threads]
  */
 #pragma once
 
@@ -46,7 +46,7 @@ struct allocation *allocations_list_split(size_t *count);
 uint64_t allocations_host_bytes(CUdeviceptr address, uint64_t bytes);
 bool allocations_find_host_backed(CUdeviceptr address, struct allocation *allocation);
 
-/* Enters a new one in the journal. Finding its native caller takes microseconds. */
+/* Posts a new one to the event ring. Finding its native caller takes microseconds. */
 void allocation_post_event(const struct allocation *allocation, bool with_caller);
 
 /* Gives its bytes back to the budgets: all of them, or those on the device. */

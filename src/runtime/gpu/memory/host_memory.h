@@ -5,7 +5,7 @@
 #include "runtime/gpu/driver/driver.h"
 #include "runtime/pager/reserve.h"
 
-/* Claims room, which the host pager makes if it must. */
+/* Claims room, which the pager makes if it must. */
 enum shortage host_memory_charge(uint64_t bytes, struct reservation *reservation);
 void host_memory_refund(uint64_t bytes, struct reservation reservation);
 

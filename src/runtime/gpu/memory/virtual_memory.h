@@ -1,4 +1,4 @@
-/* Host memory through the driver's virtual memory API, where a trial shows that it works. */
+/* Host memory through the driver's virtual memory API, where a probe shows that it works. */
 #pragma once
 
 #include "runtime/gpu/memory/allocations.h"

@@ -26,7 +26,7 @@ struct fault_client {
      * whenever the address's mapping does.
      */
     bool (*serve)(char *address, bool is_write, unsigned *version);
-    /* Visits the parts of `blocks` that have not been disowned. Needs the pager's lock. */
+    /* Visits the parts of `blocks` that are not kernel-owned. Needs the pager's lock. */
     int (*each_own_span)(int (*visit)(struct span span));
 };
 

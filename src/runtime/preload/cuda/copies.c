@@ -1,6 +1,6 @@
 /*
- * Copies to and from the host pager's blocks. A range is held until the driver has finished with
- * it. Where the driver keeps the address for later, the range is pinned.
+ * Copies to and from the pager's blocks. A range is held until the driver has finished with it.
+ * Where the driver keeps the address for later, the range becomes unevictable.
  */
 #include "base/sys.h"
 #include "runtime/gpu/driver/captures.h"
@@ -25,7 +25,7 @@ static void hold(struct side to, struct side from)
     pager_hold(from.start, from.bytes, false);
 }
 
-/* What the job has registered with the driver is pinned already. */
+/* What the job has registered with the driver is unevictable already. */
 static bool may_be_spilled(struct side side)
 {
     unsigned type = 0;

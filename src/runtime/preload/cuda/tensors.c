@@ -1,7 +1,7 @@
 /*
  * PyTorch's caching allocator tells its profiler of every tensor that it gives out or takes back,
  * whether or not anyone is profiling. That call crosses from one library to another, so it can be
- * overheard, and no hook is needed in Python.
+ * wrapped, and no hook is needed in Python.
  */
 #include "base/loader.h"
 #include "base/sys.h"

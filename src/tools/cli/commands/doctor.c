@@ -20,13 +20,13 @@ struct doctor_options {
     bool json;
 };
 
-/* The self-tests' jobs, which are this command again (see trial.h). */
+/* The self-tests' jobs, which are this command again (see doctor/self_test.h). */
 static const struct {
     const char *name;
     void (*job)(void);
 } self_tests[] = {{PAGING_SELF_TEST, paging_job}, {OVERFLOW_SELF_TEST, overflow_job}};
 
-/* A check is a function in doctor/ that calls finding(). They run in this order. */
+/* A check is a function in doctor/ that calls check_result(). They run in this order. */
 static void run_checks(const struct python *python)
 {
     static struct gpus gpus;
@@ -47,9 +47,9 @@ static void run_checks(const struct python *python)
 static int doctor(const void *given)
 {
     const struct doctor_options *options = given;
-    const char *trial = getenv(SELF_TEST_VARIABLE);
-    for (size_t i = 0; trial && i < COUNT_OF(self_tests); i++)
-        if (strcmp(trial, self_tests[i].name) == 0)
+    const char *wanted = getenv(SELF_TEST_VARIABLE);
+    for (size_t i = 0; wanted && i < COUNT_OF(self_tests); i++)
+        if (strcmp(wanted, self_tests[i].name) == 0)
             return self_test_perform(self_tests[i].job);
 
     static struct python python;

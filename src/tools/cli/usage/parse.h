@@ -1,3 +1,4 @@
+/* Parses a command line by its command's table. */
 #pragma once
 
 #include "tools/cli/usage/command.h"

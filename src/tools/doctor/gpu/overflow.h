@@ -7,5 +7,5 @@
 
 void check_overflow(const struct gpus *gpus);
 
-/* The trial's job. */
+/* The self-test's job. */
 void overflow_job(void);

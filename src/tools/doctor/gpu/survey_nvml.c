@@ -1,3 +1,4 @@
+/* The part of the survey that comes from NVML: the cards' memory, and who holds it. */
 #include "tools/doctor/gpu/survey.h"
 
 #include <dlfcn.h>

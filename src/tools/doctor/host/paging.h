@@ -5,5 +5,5 @@
 
 void check_paging(const char *spill_dir);
 
-/* The trial's job. */
+/* The self-test's job. */
 void paging_job(void);

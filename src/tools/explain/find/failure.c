@@ -46,7 +46,9 @@ static void note_progress(struct search *search, const struct hit *hit)
     failure->survived = ++search->progress_lines >= PROGRESS_LINES_TO_SURVIVE;
 }
 
-/* A device's errors surface late and in disguise; what follows a failure of the host is its wake.
+/*
+ * A device's errors surface late and in disguise; what follows a failure of the host is its
+ * consequence.
  */
 static bool may_explain(const struct format *later, const struct format *symptom)
 {

@@ -1,3 +1,4 @@
+/* Findings about memory that keeps rising: leaks, and caches without a bound. */
 #include "tools/report/findings/rules.h"
 
 #include <math.h>

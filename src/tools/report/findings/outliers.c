@@ -1,3 +1,7 @@
+/*
+ * Findings about single allocations: one far larger than its origin's others, or one that makes the
+ * peak.
+ */
 #include "tools/report/findings/rules.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /*
  * Each rule looks at one memory, and fills in its finding if that applies. To add one, write it in
- * this folder, declare it here and list it in ../findings.c.
+ * this folder, declare it here and list it in findings.c.
  */
 #pragma once
 

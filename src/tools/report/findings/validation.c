@@ -1,3 +1,4 @@
+/* Findings about validation that needs more memory than it should. */
 #include "tools/report/findings/rules.h"
 
 /* A pass that keeps no graph has a layer's input, its output and a little more. */

@@ -42,7 +42,7 @@ void timeline_add_sample(struct timeline *timeline, uint64_t time,
     append_point(timeline, (struct point){time, *sample});
 }
 
-/* A period that is too short to be seen becomes training, and takes in the next such. */
+/* A phase that is too short to be seen becomes training, and takes in the next such. */
 static void append_period(struct timeline *timeline, struct period period)
 {
     size_t count = timeline->period_count;
