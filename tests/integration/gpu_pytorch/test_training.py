@@ -1,7 +1,7 @@
 """Jobs that are too large for their card finish with the same bits, and settle."""
 
 import pytest
-from harness import MIB
+from harness import MIB, ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -105,7 +105,7 @@ def test_enable_keeps_within_pytorchs_own_fraction(card):
 
 def test_mask_rcnn(card):
     """The README's example, on smaller photographs. `make bench-simulated` has it at full size."""
-    script = "../../examples/train_mask_rcnn.py"
+    script = ROOT / "examples/train_mask_rcnn.py"
     job = f"{script} --device cuda --batch 1 --height 256 --width 384 --steps 2"
     assert card.plain(job, mib=640).ran_out()
     assert card.run(job, mib=640).succeeded().digest == card.large(job).digest

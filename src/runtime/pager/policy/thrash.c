@@ -25,7 +25,7 @@ struct thrash_verdict thrash_judge(struct thrash *thrash, const struct page_tabl
                                    uint64_t waited, uint64_t now)
 {
     if (now - thrash->began_at < SECOND)
-        return (struct thrash_verdict){THRASH_NONE};
+        return (struct thrash_verdict){.level = THRASH_NONE};
     uint64_t percent =
         min_u64(100, 100 * (waited - thrash->waited_before) / (now - thrash->began_at));
     bool futile = 3 * thrash->futile_refaults > 2 * thrash->refaults;
