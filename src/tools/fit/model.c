@@ -9,8 +9,10 @@
 #define NOISE_BYTES (8 * MIB)
 #define CLEAR_RISE_BYTES (128 * MIB)
 
-/* How much of the shorter of computing and moving is not hidden. The jobs in docs/performance.md,
- * against their time on jemalloc, range from 0.4 to 1.1. */
+/*
+ * How much of the shorter of computing and moving is not hidden. For the jobs of
+ * `make bench-frameworks`, against their time on jemalloc, it has ranged from 0.4 to 1.1.
+ */
 #define EXPOSED_SHARE 0.75
 
 #define LARGEST_BYTES 0x1p60
