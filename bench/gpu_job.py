@@ -179,7 +179,7 @@ def copy_rates(tiny: bool) -> dict[str, Any]:
         torch.cuda.synchronize()
         return time.perf_counter() - start
 
-    def through_engine() -> float:
+    def through_offloader() -> float:
         tensors, saved = [], []
         for part in source.split(size):
             tensors.append(part.clone())
@@ -193,7 +193,7 @@ def copy_rates(tiny: bool) -> dict[str, Any]:
     def plain() -> float:
         return timed(lambda: pinned.copy_(source)) + timed(lambda: source.copy_(pinned))
 
-    ratio = min(plain() for _ in range(3)) / min(through_engine() for _ in range(3))
+    ratio = min(plain() for _ in range(3)) / min(through_offloader() for _ in range(3))
     assert offloader.figures().sent == 3 * size * count
     return {"ratio": ratio}
 

@@ -41,6 +41,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "headroom_lacking": (c_uint64, c_int),
     "may_relocate": (c_bool,),
     "host_bytes": (c_uint64, c_uint64, c_uint64),
+    "holds_host_memory": (c_bool, c_uint64, c_uint64),
     "is_relocated": (c_bool, c_uint64),
     "note_relocation": (None, c_uint64, c_uint64),
     "note_relocated": (None, c_uint64, c_bool),

@@ -73,11 +73,15 @@ def relocate(
     def is_on_the_card(tensor: torch.Tensor) -> bool:
         return not offloader.runtime.host_bytes(tensor.data_ptr(), 1)
 
+    def holds_host_memory(tensor: torch.Tensor) -> bool:
+        storage = tensor.untyped_storage()
+        return offloader.runtime.holds_host_memory(storage.data_ptr(), storage.nbytes())
+
     def candidates() -> Iterator[torch.Tensor]:
         for group in groups:
             movable = [tensor for tensor in group if _can_move(offloader, gpu, tensor)]
-            # What has overflowed already loses nothing by moving, and frees a cached segment.
-            yield from (t for t in movable if not only_from_card and not is_on_the_card(t))
+            # Until these have gone, the cache hands the rest of their segments to hot tensors.
+            yield from (t for t in movable if not only_from_card and holds_host_memory(t))
             yield from filter(is_on_the_card, movable)
 
     moved = 0

@@ -109,3 +109,10 @@ def test_mask_rcnn(card):
     job = f"{script} --device cuda --batch 1 --height 256 --width 384 --steps 2"
     assert card.plain(job, mib=640).ran_out()
     assert card.run(job, mib=640).succeeded().digest == card.large(job).digest
+
+
+def test_weights_that_keep_a_host_tail_in_the_cache_move_first(card):
+    """At this budget three weights lie on the card, in a segment that ends in RAM."""
+    job = f"{ROOT / 'bench/gpu_job.py'} lora --tiny --steps 9"
+    (last,) = card.run(job, "--gpu", "155M", mib=8192).succeeded().steps
+    assert last["in_host"] < 0.05 and not last["flushes"]
