@@ -68,7 +68,7 @@ class Bench:
             run = self.within(budget, job)
             targets = {
                 "same_bits": run["digest"] == plain["digest"],
-                "pinned_within_5_percent": run["staging"] <= 1.05 * run["most_away"]
+                "pinned_within_5_percent": run["staging"] <= 1.05 * run["peak_offloaded"]
                 or job == "lora",
             }
             if percent == 150:

@@ -125,7 +125,7 @@ def offload_figures() -> dict[str, int]:
     )
     return {
         name: sum(getattr(offloader, name) for offloader in offloaders)
-        for name in ("sent", "most_away", "staging")
+        for name in ("sent", "peak_offloaded", "staging")
     }
 
 

@@ -13,7 +13,7 @@ from overspill._native import FOR_RELOCATING, FOR_THE_JOB, Runtime, Usage
 class Device:
     """The CPU, which has no streams, and whose memory the runtime measures itself."""
 
-    is_heard = True  # the runtime has its figures without asking PyTorch
+    usage_is_known = True  # the runtime has its figures without asking PyTorch
 
     def __init__(self, budget: int = 0) -> None:
         self.budget = budget
@@ -50,7 +50,7 @@ class Gpu(Device):
         except RuntimeError as error:  # a pluggable allocator, such as RMM's
             raise NotImplementedError("its allocator does not say what is in use") from error
         uses_pool = torch.cuda.get_allocator_backend() == "cudaMallocAsync"
-        self.is_heard = runtime.knows_gpu_usage(self.index, uses_pool)
+        self.usage_is_known = runtime.knows_gpu_usage(self.index, uses_pool)
         self._pass_on_fraction()
         offloader = _opened(runtime.offloader_open_gpu(self.index, uses_pool))
         self.private_stream = runtime.offloader_private_stream(offloader)
@@ -67,7 +67,7 @@ class Gpu(Device):
             self.runtime.limit_torch(self.index, fraction_of(self.index))
 
     def usage(self) -> Any:
-        if self.is_heard:
+        if self.usage_is_known:
             return None
         self._pass_on_fraction()
         figures = torch._C._cuda_memoryStats(self.index)

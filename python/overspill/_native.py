@@ -70,7 +70,7 @@ class Usage(ctypes.Structure):
 
 
 class Figures(ctypes.Structure):
-    _fields_ = tuple((name, c_uint64) for name in ("sent", "fetched", "most_away", "staging"))
+    _fields_ = tuple((name, c_uint64) for name in ("sent", "fetched", "peak_offloaded", "staging"))
 
 
 class Runtime:

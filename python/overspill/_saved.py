@@ -273,7 +273,7 @@ class Offloader:
             return self.runtime.offloader_take_shortfall(self.handle)
 
     def _observe(self, new_bytes: int) -> None:
-        if self.device.is_heard:
+        if self.device.usage_is_known:
             self.runtime.offloader_observe(self.handle, None, False)
         elif not self.runtime.offloader_assume(self.handle, new_bytes):
             self.runtime.offloader_observe(self.handle, self.device.usage(), False)

@@ -23,7 +23,7 @@ void checks_start(bool print_lines)
     report = json_pack("{s:s, s:[]}", "status", verdict_names[VERDICT_OK], "checks");
 }
 
-static void print_finding(enum verdict verdict, const char *check, const char *message)
+static void print_result(enum verdict verdict, const char *check, const char *message)
 {
     const struct palette *colour = palette_for(stdout);
     const char *const colours[] = {[VERDICT_OK] = colour->good,
@@ -49,7 +49,7 @@ void check_result(enum verdict verdict, const char *check, const char *format, .
                        "message", message.chars, "fix");
     json_array_append_new(json_object_get(report, "checks"), latest);
     if (printing)
-        print_finding(verdict, check, message.chars);
+        print_result(verdict, check, message.chars);
 }
 
 void check_fix(const char *format, ...)
