@@ -61,6 +61,7 @@ target_link_libraries(plugin PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ../programs)
 target_link_libraries(masks PRIVATE rt)
 target_link_libraries(roads PRIVATE rt)
+target_link_libraries(segments PRIVATE rt)
 target_link_libraries(rings PRIVATE uring)
 
 add_executable(linked integration/gpu/linked.c)

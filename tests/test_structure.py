@@ -1,5 +1,6 @@
 """The sources keep to the table of folders in docs/architecture.md, and to its other rules."""
 
+import functools
 import re
 import subprocess
 from pathlib import Path
@@ -44,6 +45,7 @@ def cycles(graph):
     return sorted(node for node in graph if node in reachable(graph, node))
 
 
+@functools.lru_cache(None)
 def symbols():
     """For each C file, the global symbols that it defines and those that it uses."""
     found = {}

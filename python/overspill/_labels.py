@@ -64,6 +64,12 @@ def follow_torch(runtime: Runtime, torch: Any) -> None:
         _follow_names(runtime, torch, is_compiling)
 
 
+def _note_if_mapped(runtime: Runtime, torch: Any, weight: Any) -> None:
+    if type(weight) is torch.nn.Parameter and weight.device.type == "cpu":
+        with contextlib.suppress(RuntimeError):  # it has no storage
+            runtime.note_if_mapped(weight.data_ptr(), weight.numel() * weight.element_size())
+
+
 def _follow_optimizers(runtime: Runtime, torch: Any, is_compiling: Any) -> None:
     seen: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -81,6 +87,7 @@ def _follow_optimizers(runtime: Runtime, torch: Any, is_compiling: Any) -> None:
             for group in optimizer.param_groups:
                 for weight in group["params"]:
                     tag(weight, True)
+                    _note_if_mapped(runtime, torch, weight)
             for state in optimizer.state.values():
                 for value in state.values() if isinstance(state, dict) else ():
                     tag(value, False)
@@ -106,4 +113,9 @@ def _follow_names(runtime: Runtime, torch: Any, is_compiling: Any) -> None:
             with contextlib.suppress(Exception):
                 name(parent, attribute, module)
 
+    def on_weight(_parent: Any, _attribute: str, weight: Any) -> None:
+        if not is_compiling():
+            _note_if_mapped(runtime, torch, weight)
+
     torch.nn.modules.module.register_module_module_registration_hook(on_registration)
+    torch.nn.modules.module.register_module_parameter_registration_hook(on_weight)

@@ -53,6 +53,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the parameters
     "is_recording": (c_bool,),
     "name_module": (None, c_void_p, c_void_p, c_void_p, c_char_p),
     "tag": (None, c_uint64, c_bool),
+    "note_if_mapped": (None, c_void_p, c_uint64),
     "finish_labels": (None,),
 }
 

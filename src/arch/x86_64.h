@@ -26,6 +26,7 @@
 /* System calls that newer processors do not have. A port without them defines these as -1. */
 #define ARCH_SYS_FORK SYS_fork
 #define ARCH_SYS_DUP2 SYS_dup2
+#define ARCH_SYS_EPOLL_WAIT SYS_epoll_wait
 
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -38,6 +39,19 @@ static inline long arch_syscall(long number, long a, long b, long c, long d, lon
                      : "rcx", "r11", "memory");
     return number;
 }
+
+/* A system call that a traced thread has stopped in, or just after. */
+struct arch_call {
+    long number, arguments[6], result;
+    uintptr_t stack;
+};
+
+/* False if it was in none. */
+bool arch_traced_call(int tid, struct arch_call *call);
+void arch_set_traced_result(int tid, long result);
+
+/* Whether machine code makes this system call by itself, in the way that compilers write that. */
+bool arch_code_makes_call(const char *code, size_t bytes, int number);
 
 /* For each turn of a loop that spins on a lock. */
 static inline void arch_spin_pause(void)

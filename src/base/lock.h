@@ -21,11 +21,16 @@ enum lock_rank {
     RANK_DEVICE_PROBE,
     RANK_DRIVER,
 
+    RANK_SWAP,
+    RANK_SWAP_SPACE,
     RANK_PAGER_START,
     RANK_FAULT_READER,
     RANK_PAGER,
     RANK_STORE,
     RANK_SIGNAL_ACTIONS,
+    RANK_SWAP_RANGES, /* any code may call mmap */
+
+    RANK_LAUNCHER, /* outside the job */
 };
 
 /* For a lock of another kind, such as a pthread_rwlock_t: bracket the time for which it is held. */

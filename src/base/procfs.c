@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -108,7 +109,7 @@ uint64_t procfs_number(const char *text)
     return parse_number(&text, 10);
 }
 
-enum stat_field { STAT_STATE = 3, STAT_MINOR_FAULTS = 10, STAT_THREADS = 20 };
+enum stat_field { STAT_STATE = 3, STAT_MINOR_FAULTS = 10, STAT_THREADS = 20, STAT_HEAP_START = 47 };
 
 /* The second field is the name, which may hold anything. Empty if the file was. */
 static const char *stat_field(const char *stat, enum stat_field wanted)
@@ -124,24 +125,50 @@ uint64_t procfs_minor_faults(const char *stat)
     return procfs_number(stat_field(stat, STAT_MINOR_FAULTS));
 }
 
+enum { STAT_BYTES = 1024 };
+
+/* A thread's id will do too. 0 is this process. */
+static void read_stat(int pid, char stat[STAT_BYTES])
+{
+    char path[48] = "/proc/self";
+    if (pid) {
+        stpcpy(path, "/proc/");
+        sys_append_number(path, (uint64_t)pid);
+    }
+    stpcpy(path + strlen(path), "/stat");
+    procfs_read(path, stat, STAT_BYTES);
+}
+
 bool procfs_is_running(int pid)
 {
-    char path[48] = "/proc/";
-    char stat[512];
-    sys_append_number(path, (uint64_t)pid);
-    stpcpy(path + strlen(path), "/stat");
-    procfs_read(path, stat, sizeof stat);
+    char stat[STAT_BYTES];
+    read_stat(pid, stat);
     char state = *stat_field(stat, STAT_STATE);
     return state == 'Z' ? procfs_number(stat_field(stat, STAT_THREADS)) > 1 : !strchr("TtX", state);
 }
 
-struct thread_count procfs_own_threads(void)
+bool procfs_thread_has_ended(int tid)
 {
-    char stat[512];
-    procfs_read("/proc/self/stat", stat, sizeof stat);
+    char stat[STAT_BYTES];
+    read_stat(tid, stat);
+    return *stat ? strchr("ZX", *stat_field(stat, STAT_STATE)) != NULL
+                 : SYS(SYS_kill, tid, 0) == -ESRCH;
+}
+
+struct thread_count procfs_threads(int pid)
+{
+    char stat[STAT_BYTES];
+    read_stat(pid, stat);
     bool is_zombie = *stat_field(stat, STAT_STATE) == 'Z';
     unsigned threads = (unsigned)procfs_number(stat_field(stat, STAT_THREADS));
     return (struct thread_count){threads ? threads - is_zombie : UINT_MAX, is_zombie};
+}
+
+uintptr_t procfs_own_heap_start(void)
+{
+    char stat[STAT_BYTES];
+    procfs_read("/proc/thread-self/stat", stat, sizeof stat);
+    return procfs_number(stat_field(stat, STAT_HEAP_START));
 }
 
 int procfs_open(struct descriptor *file, const char *path)
@@ -163,27 +190,47 @@ bool procfs_mapping(const char *line, struct mapping *mapping)
     mapping->writable = permissions[1] == 'w';
     mapping->executable = permissions[2] == 'x';
     mapping->shared = permissions[3] == 's';
-    line = next_field(next_field(next_field(permissions)));
+    mapping->readable = permissions[0] == 'r';
+    line = next_field(permissions);
+    mapping->offset = parse_number(&line, 16);
+    line = skip_blanks(line);
+    mapping->device = parse_number(&line, 16) << 32;
+    line += *line == ':';
+    mapping->device |= parse_number(&line, 16);
+    line = skip_blanks(line);
     mapping->inode = parse_number(&line, 10);
     mapping->path = skip_blanks(line);
     return true;
 }
 
-void procfs_each_line(struct descriptor *file, line_visitor *visit, void *context)
+uint64_t procfs_mapping_limit(void)
 {
-    char buffer[8192];
-    procfs_each_line_through(file, buffer, sizeof buffer, visit, context);
+    enum { USUAL_LIMIT = 65530 };
+    static _Atomic uint64_t limit;
+    char text[32];
+    if (!limit) {
+        procfs_read("/proc/sys/vm/max_map_count", text, sizeof text);
+        limit = *text ? procfs_number(text) : USUAL_LIMIT;
+    }
+    return limit;
 }
 
-void procfs_each_line_through(struct descriptor *file, char *buffer, size_t room,
+bool procfs_each_line(struct descriptor *file, line_visitor *visit, void *context)
+{
+    char buffer[8192];
+    return procfs_each_line_through(file, buffer, sizeof buffer, visit, context);
+}
+
+bool procfs_each_line_through(struct descriptor *file, char *buffer, size_t room,
                               line_visitor *visit, void *context)
 {
     size_t kept = 0;
     bool overlong = false;
+    bool has_skipped = false;
     for (uint64_t offset = 0;;) {
         long got = DESCRIPTOR_CALL(file, SYS_pread64, buffer + kept, room - kept, offset);
         if (got <= 0)
-            return;
+            return got == 0 && !has_skipped;
         offset += (uint64_t)got;
         char *line = buffer;
         char *end = buffer + kept + got;
@@ -197,7 +244,7 @@ void procfs_each_line_through(struct descriptor *file, char *buffer, size_t room
         kept = (size_t)(end - line);
         if (kept == room) {
             kept = 0;
-            overlong = true;
+            overlong = has_skipped = true;
         }
         memmove(buffer, line, kept);
     }

@@ -26,7 +26,12 @@ struct thread_count {
     bool first_has_ended;
 };
 
-struct thread_count procfs_own_threads(void);
+/* 0 is this process. */
+struct thread_count procfs_threads(int pid);
+bool procfs_thread_has_ended(int tid);
+
+/* Where the memory of brk and sbrk begins; 0 if that cannot be read. */
+uintptr_t procfs_own_heap_start(void);
 
 /* The start of a small file, as a string; empty if it cannot be read. */
 void procfs_read(const char *path, char *text, size_t room);
@@ -52,19 +57,28 @@ uint64_t procfs_number(const char *text);
 /* Opens `path` if `file` is not open yet. */
 int procfs_open(struct descriptor *file, const char *path);
 
+/* /proc/self is empty once the first thread has ended. */
+#define OWN_MAPS "/proc/thread-self/maps"
+
 /* One line of /proc/PID/maps, or the first line of an entry in smaps. */
 struct mapping {
     uintptr_t start, end;
-    bool writable, executable, shared;
-    uint64_t inode;
+    bool readable, writable, executable, shared;
+    uint64_t offset, device, inode;
     const char *path; /* within the line; empty for anonymous memory */
 };
 
 bool procfs_mapping(const char *line, struct mapping *mapping);
 
+/* vm.max_map_count, as it was at the first call. */
+uint64_t procfs_mapping_limit(void);
+
 typedef void line_visitor(const char *line, void *context);
 
-/* Calls `visit` with each line of `file`, from its start. Overlong lines are skipped. */
-void procfs_each_line(struct descriptor *file, line_visitor *visit, void *context);
-void procfs_each_line_through(struct descriptor *file, char *buffer, size_t room,
+/*
+ * Calls `visit` with each line of `file`, from its start. Overlong lines are skipped.
+ * False if it has missed any.
+ */
+bool procfs_each_line(struct descriptor *file, line_visitor *visit, void *context);
+bool procfs_each_line_through(struct descriptor *file, char *buffer, size_t room,
                               line_visitor *visit, void *context);

@@ -12,6 +12,9 @@
 
 enum { OWNER_ONLY = S_IRUSR | S_IWUSR };
 
+/* A put of this size starts for the disk at once, while the next is being copied. */
+#define EARLY_WRITE_BYTES (512 * KIB)
+
 static long open_unnamed(const char *folder)
 {
     long fd =
@@ -31,13 +34,21 @@ static long open_unnamed(const char *folder)
 }
 
 /* Or btrfs would checksum every write, and put it in new space. Others refuse, which is as well. */
-static void forbid_copy_on_write(struct spill_file *file)
+static void forbid_copy_on_write(long fd)
 {
     int flags = 0;
-    if (DESCRIPTOR_CALL(&file->descriptor, SYS_ioctl, FS_IOC_GETFLAGS, &flags) == 0) {
+    if (SYS(SYS_ioctl, fd, FS_IOC_GETFLAGS, &flags) == 0) {
         flags = (flags | FS_NOCOW_FL) & ~FS_COMPR_FL;
-        DESCRIPTOR_CALL(&file->descriptor, SYS_ioctl, FS_IOC_SETFLAGS, &flags);
+        SYS(SYS_ioctl, fd, FS_IOC_SETFLAGS, &flags);
     }
+}
+
+int spill_file_open_unnamed(const char *folder)
+{
+    long fd = open_unnamed(folder);
+    if (fd >= 0)
+        forbid_copy_on_write(fd);
+    return (int)fd;
 }
 
 static void set_direct(struct spill_file *file, bool direct)
@@ -48,7 +59,7 @@ static void set_direct(struct spill_file *file, bool direct)
 
 int spill_file_create(struct spill_file *file, const char *folder)
 {
-    int error = descriptor_adopt(&file->descriptor, open_unnamed(folder));
+    int error = descriptor_adopt(&file->descriptor, spill_file_open_unnamed(folder));
     if (error)
         return error;
     struct stat status = {0};
@@ -60,7 +71,6 @@ int spill_file_create(struct spill_file *file, const char *folder)
     }
     file->device = status.st_dev;
     file->inode = status.st_ino;
-    forbid_copy_on_write(file);
     set_direct(file, true);
     return 0;
 }
@@ -70,8 +80,7 @@ void spill_file_close(struct spill_file *file)
     descriptor_close(&file->descriptor);
 }
 
-/* A raw close, which no wrapper sees, could hand our number to one of the user's files. */
-static bool is_still_ours(struct spill_file *file)
+bool spill_file_is_intact(struct spill_file *file)
 {
     struct stat status = {0};
     return DESCRIPTOR_CALL(&file->descriptor, SYS_fstat, &status) == 0 &&
@@ -80,15 +89,46 @@ static bool is_still_ours(struct spill_file *file)
 
 void spill_file_extend(struct spill_file *file, uint64_t offset, uint64_t bytes)
 {
-    if (is_still_ours(file))
+    if (spill_file_is_intact(file))
         DESCRIPTOR_CALL(&file->descriptor, SYS_fallocate, 0, offset, bytes);
 }
 
 int spill_file_truncate(struct spill_file *file, uint64_t bytes)
 {
-    if (!is_still_ours(file))
+    if (!spill_file_is_intact(file))
         return -EBADF;
     return (int)DESCRIPTOR_CALL(&file->descriptor, SYS_ftruncate, bytes);
+}
+
+int spill_file_put(struct spill_file *file, const char *data, uint64_t bytes, uint64_t offset,
+                   bool direct)
+{
+    if (direct != file->direct)
+        set_direct(file, direct);
+    for (uint64_t done = 0; done < bytes;) {
+        long moved = DESCRIPTOR_CALL(&file->descriptor, SYS_pwrite64, data + done, bytes - done,
+                                     offset + done);
+        if (moved <= 0 && !file->direct)
+            return moved ? (int)moved : -ENOSPC;
+        if (moved <= 0)
+            set_direct(file, false);
+        else
+            done += (uint64_t)moved;
+    }
+    if (!file->direct && bytes >= EARLY_WRITE_BYTES)
+        DESCRIPTOR_CALL(&file->descriptor, SYS_sync_file_range, offset, bytes,
+                        SYNC_FILE_RANGE_WRITE);
+    return 0;
+}
+
+int spill_file_sync(struct spill_file *file)
+{
+    return (int)DESCRIPTOR_CALL(&file->descriptor, SYS_fdatasync);
+}
+
+void spill_file_uncache(struct spill_file *file, uint64_t offset, uint64_t bytes)
+{
+    DESCRIPTOR_CALL(&file->descriptor, SYS_fadvise64, offset, bytes, POSIX_FADV_DONTNEED);
 }
 
 /* Cached pages would be a second copy in RAM, and count against a container's limit. */
@@ -100,14 +140,14 @@ static int drop_cached(struct spill_file *file, bool written, uint64_t offset, u
     if (written)
         result =
             DESCRIPTOR_CALL(&file->descriptor, SYS_sync_file_range, offset, bytes, wait_for_write);
-    DESCRIPTOR_CALL(&file->descriptor, SYS_fadvise64, offset, bytes, POSIX_FADV_DONTNEED);
+    spill_file_uncache(file, offset, bytes);
     return result == -EIO || result == -ENOSPC || result == -EDQUOT ? (int)result : 0;
 }
 
 static int transfer(struct spill_file *file, long call, struct iovec *parts, int count,
                     uint64_t start)
 {
-    if (!is_still_ours(file))
+    if (!spill_file_is_intact(file))
         return -EBADF;
     uint64_t offset = start;
     while (count > 0) {

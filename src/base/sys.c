@@ -1,6 +1,7 @@
 #include "base/sys.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,17 @@ char *sys_reserve(size_t bytes, size_t alignment)
     return (char *)aligned;
 }
 
+void sys_wait_shared(atomic_uint *word, unsigned value, uint64_t nanoseconds)
+{
+    struct timespec span = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
+    SYS(SYS_futex, word, FUTEX_WAIT, value, &span);
+}
+
+void sys_wake_shared(atomic_uint *word)
+{
+    SYS(SYS_futex, word, FUTEX_WAKE, INT32_MAX);
+}
+
 void *sys_table(size_t bytes)
 {
     long start = SYS(SYS_mmap, 0, bytes, PROT_READ | PROT_WRITE, PRIVATE_MEMORY, -1, 0);
@@ -78,6 +90,12 @@ int sys_replace(void *address, size_t bytes, int protection)
 {
     long result = SYS(SYS_mmap, address, bytes, protection, PRIVATE_MEMORY | MAP_FIXED, -1, 0);
     return result < 0 ? (int)result : 0;
+}
+
+/* A growth that cannot succeed asks without harm. */
+bool sys_is_one_mapping(void *address, size_t bytes)
+{
+    return SYS(SYS_mremap, address, bytes, ARCH_IMPOSSIBLE_MAPPING_BYTES, 0) != -EFAULT;
 }
 
 void sys_populate(void *address, size_t bytes)

@@ -7,6 +7,7 @@
 #include "arch/arch.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -26,6 +27,9 @@
 #endif
 #ifndef SYS_close_range
 #define SYS_close_range 436
+#endif
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
 #endif
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -87,6 +91,10 @@ uint64_t sys_now(void);
 void sys_sleep(uint64_t nanoseconds);
 uint64_t sys_random(void);
 
+/* For a word that processes share: sleeps while it has the value, and wakes all that do. */
+void sys_wait_shared(atomic_uint *word, unsigned value, uint64_t nanoseconds);
+void sys_wake_shared(atomic_uint *word);
+
 /* UINT64_MAX if there is none. */
 uint64_t sys_soft_limit(int resource);
 
@@ -99,6 +107,8 @@ void sys_unmap(void *address, size_t bytes);
 
 /* Replaces a range that the caller owns with empty private memory. */
 int sys_replace(void *address, size_t bytes, int protection);
+
+bool sys_is_one_mapping(void *address, size_t bytes);
 
 /* Gives every page of a writable range its own memory, keeping the contents. */
 void sys_populate(void *address, size_t bytes);

@@ -24,7 +24,8 @@ static void clear_figures(struct account *account)
     account->pageable = account->committed = account->asked = 0;
     account->mapped = account->disk = account->spill_inode = account->pressure_at = 0;
     account->code = account->discount = account->outside_rss = 0;
-    account->shared_discount = 0;
+    account->shared_discount = account->swappable = account->swapped = account->evictable =
+        account->loose = account->in_blocks = 0;
     account->inherited = account->unshared = account->unshared_scanned = 0;
     account->nested.resident = account->nested.committed = account->nested.unpageable = 0;
     account->nested.asked = account->nested.disk = 0;
@@ -144,6 +145,9 @@ uint64_t budget_resident(const struct account *account, const struct residency *
 {
     uint64_t code = min_u64(residency->file, account->code + UNCLASSIFIED_FILE_BYTES);
     code = max_u64(code, sub_sat(residency->file, account->mapped));
+    /* Code that it has dropped since the launcher's scan lives on in those that shared it. */
+    if (account->discount > account->inherited + account->shared_discount)
+        code = max_u64(code, account->code);
     return residency->anonymous + residency->swapped + residency->shared + code +
            account->outside_rss;
 }
@@ -161,6 +165,12 @@ uint64_t budget_ram_target(void)
     return ram - margin_of(RAM_MARGIN, ram);
 }
 
+void budget_want_slack(uint64_t bytes)
+{
+    job->ledger.slack = bytes;
+    job->ledger.slack_until = sys_now() + SLACK_LASTS;
+}
+
 static bool is_under_pressure(const struct account *account, uint64_t now)
 {
     uint64_t pressure_at = account->pressure_at;
@@ -175,6 +185,10 @@ static void add_account(struct ledger_sums *sums, const struct account *account)
     sums->committed += committed + account->nested.committed;
     sums->unpageable +=
         sub_sat(resident, account->pageable + committed) + account->nested.unpageable;
+    sums->swappable += account->swappable;
+    sums->evictable += account->evictable;
+    sums->loose += account->loose;
+    sums->in_blocks += account->in_blocks;
     sums->asked += account->asked + account->nested.asked;
     sums->disk += account->disk + account->nested.disk;
 }
@@ -183,7 +197,10 @@ struct ledger_sums budget_sum(const struct ledger *ledger, const struct account 
 {
     uint64_t now = sys_now();
     uint64_t outsiders = ledger->outsiders;
-    struct ledger_sums sums = {.resident = outsiders, .unpageable = outsiders, .asked = outsiders};
+    struct ledger_sums sums = {.resident = outsiders,
+                               .unpageable = outsiders,
+                               .asked = outsiders,
+                               .disk = ledger->shared_files};
     for (unsigned i = 0; i < ledger->length; i++) {
         const struct account *account = &ledger->accounts[i];
         add_account(&sums, account);
@@ -227,16 +244,26 @@ static void note_copies_on_write(uint64_t anonymous)
     anonymous_before = anonymous;
 }
 
-uint64_t budget_unscanned(void)
+static uint64_t unscanned(uint64_t assumed_of_each)
 {
     uint64_t unshared = 0;
     uint64_t inherited = 0;
     EACH_ACCOUNT (account) {
         unshared += sub_sat(account->unshared, account->unshared_scanned);
         inherited += account->inherited;
-        unshared += min_u64(account->inherited, UNSCANNED_COPYING_BYTES);
+        unshared += min_u64(account->inherited, assumed_of_each);
     }
     return min_u64(unshared, inherited);
+}
+
+uint64_t budget_unscanned(void)
+{
+    return unscanned(UNSCANNED_COPYING_BYTES);
+}
+
+uint64_t budget_copied_unscanned(void)
+{
+    return unscanned(0);
 }
 
 struct budget_share budget_measure(struct holdings holdings)
@@ -246,6 +273,14 @@ struct budget_share budget_measure(struct holdings holdings)
     struct residency residency = budget_residency();
     uint64_t resident = budget_resident(self, &residency);
     struct budget_share share = {.unpageable = sub_sat(resident, self->discount + held)};
+    share.swappable = sub_sat(sub_sat(share.unpageable, self->outside_rss), holdings.fixed);
+    share.evictable = sub_sat(share.unpageable + self->inherited, holdings.fixed);
+    share.loose = sub_sat(residency.anonymous + residency.swapped + residency.shared +
+                              residency.file + self->outside_rss,
+                          resident);
+
+    share.code = sub_sat(resident, residency.anonymous + residency.swapped + residency.shared +
+                                       self->outside_rss);
 
     note_copies_on_write(residency.anonymous);
 
@@ -254,13 +289,20 @@ struct budget_share budget_measure(struct holdings holdings)
     self->committed = holdings.committed;
     self->resident = resident;
     self->measured_at = now;
-    self->asked = sub_sat(share.unpageable, self->outside_rss) +
-                  sub_sat(holdings.allocated, allocated_at_fork);
+    self->swappable = share.swappable;
+    self->swapped = sub_sat(holdings.with_swapped, share.swappable);
+    self->evictable = share.evictable;
+    self->loose = share.loose;
+    self->in_blocks = sub_sat(holdings.allocated, allocated_at_fork);
+    self->asked = sub_sat(share.unpageable, self->outside_rss) + self->in_blocks + self->swapped;
     allocated = holdings.allocated;
     struct ledger_sums sums = sum_accounts();
     stats_peak(PEAK_ASKED, sums.asked);
     stats_peak(PEAK_RESIDENT, budget_surely_resident(self, &residency));
-    sums.resident += budget_unscanned();
+    share.sums = sums;
+    sums.resident += budget_unscanned() + (now < job->ledger.slack_until ? job->ledger.slack : 0);
+    uint64_t surely_fixed = sub_sat(sums.unpageable, sums.evictable);
+    sums.unpageable = sub_sat(sums.unpageable, sums.swappable);
 
     uint64_t target = budget_ram_target();
     share.bytes = sub_sat(target + held, sums.resident + sums.committed);
@@ -272,7 +314,7 @@ struct budget_share budget_measure(struct holdings holdings)
     share.exhausted = sums.unpageable + MIN_RESIDENT_LIMIT > target;
     if (share.exhausted) {
         /* The budget is lost already; starving the job would not win it back. */
-        if (sums.unpageable > budget_ram() + self->outside_rss)
+        if (surely_fixed > budget_ram() + self->outside_rss)
             POST_NOTICE(NOTICE_UNPAGEABLE, sums.unpageable);
         if (sums.unpageable + MIN_RESIDENT_LIMIT > budget_ram())
             share.bytes = max_u64(64 * MIB, budget_ram() / 4);
@@ -304,18 +346,28 @@ void budget_note_spill_file(uint64_t inode, int fd)
     self->spill_inode = inode;
 }
 
-bool budget_resize_disk(uint64_t bytes)
+bool budget_charge_disk(uint64_t bytes)
 {
-    uint64_t before = atomic_exchange(&self->disk, bytes);
-    if (bytes <= before || sum_accounts().disk <= job->settings.disk)
+    self->disk += bytes;
+    if (sum_accounts().disk <= job->settings.disk)
         return true;
-    self->disk = before;
+    budget_refund_disk(bytes);
     return false;
+}
+
+void budget_refund_disk(uint64_t bytes)
+{
+    self->disk -= bytes;
 }
 
 void budget_add_outside_rss(int64_t bytes)
 {
     self->outside_rss += (uint64_t)bytes;
+}
+
+uint64_t budget_outside_rss(void)
+{
+    return self->outside_rss;
 }
 
 int budget_device_slot(uint64_t identity)

@@ -27,10 +27,15 @@ struct account {
 
     /* Written by the process. */
     _Atomic uint64_t pageable;  /* the part of `resident` that can be spilled */
+    _Atomic uint64_t swappable; /* the part of the rest that can be swapped */
+    _Atomic uint64_t evictable; /* the same, with all that it shares through a fork */
+    _Atomic uint64_t swapped;   /* and so not resident */
+    _Atomic uint64_t loose;     /* resident pages of mapped data files, outside `resident` */
     _Atomic uint64_t committed; /* not resident yet, but may become so without asking */
     _Atomic uint64_t asked;     /* allocated, wherever it is now */
+    _Atomic uint64_t in_blocks; /* the part of that which the pager has */
     _Atomic uint64_t mapped;    /* bytes of files that it has mapped itself, resident or not */
-    _Atomic uint64_t disk;      /* size of its spill file */
+    _Atomic uint64_t disk;      /* size of its spill files */
     _Atomic uint64_t spill_inode, spill_fd;
     _Atomic uint64_t pressure_at; /* when it last had to spill to make room for itself */
 
@@ -58,6 +63,13 @@ struct ledger {
     _Atomic uint64_t ram;       /* the budget */
     _Atomic uint64_t outsiders; /* held by processes of the job's that have no account */
 
+    _Atomic uint64_t shared_files; /* on the disk, in place of shared memory */
+
+    atomic_bool has_moved_names; /* from /dev/shm to there */
+
+    /* Written by processes that swap: room that the pagers leave, until that time. */
+    _Atomic uint64_t slack, slack_until;
+
     atomic_uint length; /* accounts at and past this index have never been used */
     _Atomic uint64_t devices[MAX_DEVICES]; /* identities, by slot; 0 when vacant */
     struct account accounts[MAX_ACCOUNTS];
@@ -66,13 +78,26 @@ struct ledger {
 /* What the caller holds right now. */
 struct holdings {
     uint64_t pageable, committed, allocated;
+    uint64_t fixed;        /* the most of the rest that cannot be swapped */
+    uint64_t with_swapped; /* what can be, and what has been, at the last census */
+};
+
+/* What a ledger's processes hold, less what they share, and how many are short but for one. */
+struct ledger_sums {
+    uint64_t resident, committed, unpageable, swappable, evictable, loose, asked, disk;
+    uint64_t in_blocks; /* the part of `asked` that is the pagers' */
+    unsigned others_under_pressure;
 };
 
 struct budget_share {
-    uint64_t bytes;      /* the most that pageable plus committed memory may come to */
-    uint64_t unpageable; /* this process's other memory */
-    bool exhausted;      /* the job's unpageable memory leaves no room */
-    bool yielding;       /* lowered for the sake of another process */
+    uint64_t bytes;            /* the most that pageable plus committed memory may come to */
+    uint64_t unpageable;       /* this process's other memory */
+    uint64_t swappable;        /* the part of that which can be swapped */
+    uint64_t evictable, loose; /* as in its account */
+    uint64_t code;             /* the pages of files that do count */
+    struct ledger_sums sums;
+    bool exhausted; /* what the job can neither page nor swap leaves no room */
+    bool yielding;  /* lowered for the sake of another process */
 };
 
 /* Opens this process's account. Without one, it keeps to what the others leave, unseen by them. */
@@ -90,12 +115,6 @@ uint64_t budget_ram(void);
 
 /* False with --keep-going, and while the budget has given way: the neighbour may leave again. */
 bool budget_stops_thrashing(void);
-
-/* What a ledger's processes hold, less what they share, and how many are short but for one. */
-struct ledger_sums {
-    uint64_t resident, committed, unpageable, asked, disk;
-    unsigned others_under_pressure;
-};
 
 struct ledger_sums budget_sum(const struct ledger *ledger, const struct account *but_for);
 
@@ -115,6 +134,9 @@ void budget_note_unshared(uint64_t bytes);
 /* By how much the accounts may understate the job, until the launcher has scanned it again. */
 uint64_t budget_unscanned(void);
 
+/* The part of that which page faults have shown. */
+uint64_t budget_copied_unscanned(void);
+
 /* Does the launcher's part for processes that have ended, if the launcher has ended too. */
 void budget_reap_without_launcher(void);
 
@@ -124,15 +146,20 @@ void budget_note_pressure(void);
 /* --ram less the margin for what grows between two measurements. */
 uint64_t budget_ram_target(void);
 
+/* Has all pagers leave this much of that free for a while. */
+void budget_want_slack(uint64_t bytes);
+
 /* The --ram that would leave this process `pageable` bytes of pageable memory. */
 uint64_t budget_ram_for(uint64_t pageable);
 
 void budget_note_spill_file(uint64_t inode, int fd);
 
-/* Sets the size of this process's spill file; false if the job would pass --disk. */
-bool budget_resize_disk(uint64_t bytes);
+/* For this process's spill files; false if the job would pass --disk. */
+bool budget_charge_disk(uint64_t bytes);
+void budget_refund_disk(uint64_t bytes);
 
 void budget_add_outside_rss(int64_t bytes);
+uint64_t budget_outside_rss(void);
 
 /* The slot of the GPU with this identity, which is not 0; -1 if all are taken. */
 int budget_device_slot(uint64_t identity);

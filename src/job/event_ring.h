@@ -47,6 +47,8 @@ enum ring_event_type {
     EVENT_PAGED,     /* a block of the pager's, its size */
     EVENT_ALLOCATED, /* a block of another allocator's or the driver's, its size */
     EVENT_TENSOR,    /* a block in a framework's cache, its size */
+    EVENT_MAPPED,    /* a weight in a mapped file, its size */
+    EVENT_UNMAPPED,  /* such a file, its size */
     EVENT_FREED,     /* a block */
     EVENT_RESIZING,  /* the same, to be followed by its successor */
     EVENT_MOVED,     /* a block, its new address; an odd one while it is offloaded */

@@ -55,6 +55,18 @@ bool job_process_has_gone(int pid)
     return shares_pids && SYS(SYS_kill, pid, 0) == -ESRCH;
 }
 
+void job_descriptor_path(int fd, char path[JOB_ADDRESS_SIZE])
+{
+    (void)snprintf(path, JOB_ADDRESS_SIZE, "/proc/%d/fd/%d", job->launcher, fd);
+}
+
+int job_launcher_in_path(const char *path)
+{
+    static const char start[] = "/proc/";
+    bool has_form = strncmp(path, start, strlen(start)) == 0 && strstr(path, "/fd/");
+    return has_form ? (int)procfs_number(path + strlen(start)) : 0;
+}
+
 int job_create(const struct job_settings *settings, char address[JOB_ADDRESS_SIZE])
 {
     static struct descriptor file;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "job/budget.h"
+#include "job/errands.h"
 #include "job/event_ring.h"
 #include "job/notices.h"
 #include "job/peer_holds.h"
@@ -54,6 +55,7 @@ struct job {
     struct job_settings settings;
     struct ledger ledger;
     struct peer_desk desks[MAX_ACCOUNTS]; /* one for each account */
+    struct errands errands;
     struct padded_limits padded_limits;
     struct stats stats;
     struct notices notices;
@@ -77,6 +79,11 @@ int job_open(const char *address, struct job **opened);
 
 /* This process's id as the launcher sees it; 0 if that cannot be known. */
 int job_own_pid(void);
+
+/* Where the job's processes open one of the launcher's descriptors; and whose such a path is, or 0.
+ */
+void job_descriptor_path(int fd, char path[JOB_ADDRESS_SIZE]);
+int job_launcher_in_path(const char *path);
 
 /* False also where this process cannot tell. */
 bool job_process_has_gone(int pid);

@@ -30,6 +30,10 @@ enum notice_kind {
     NOTICE_UNPAGEABLE,   /* unpageable bytes */
     NOTICE_THRASHING,    /* a budget that would do, percentage of time spent waiting */
     NOTICE_DISK_BOUND,   /* the same */
+    NOTICE_SWAP_BOUND,   /* a budget that would do, faults a second */
+    NOTICE_CANNOT_SWAP,  /* bytes of three kinds; an allocator's code; enum swap_obstacle; errno */
+    NOTICE_SHARED_MOVED, /* the size of /dev/shm, or 0 if it is the budget that is full */
+    NOTICE_SHARED_STAYS, /* bytes; errno */
     NOTICE_WEAR,         /* bytes written a day */
     NOTICE_NOT_PAGING,   /* errno. One kind for each reason, which is added to this */
     NOTICE_OFF_LEDGER = NOTICE_NOT_PAGING + DISABLED_CUDA, /* whether the ledger is full */
@@ -58,6 +62,16 @@ enum notice_kind {
     NOTICE_KINDS
 };
 
+enum swap_obstacle {
+    SWAP_CANNOT_PAUSE = 1,
+    SWAP_CANNOT_SURVEY,
+    SWAP_CANNOT_WRITE,
+    SWAP_CANNOT_MAP,
+    SWAP_NEAR_DEVICE,
+    SWAP_UNTRUSTED,
+    SWAP_HAS_UNSEEN_WRITER,
+};
+
 /* Why GPU memory could not overflow. */
 enum shortage {
     SHORT_OF_NOTHING,
@@ -68,7 +82,7 @@ enum shortage {
 };
 
 struct figures {
-    uint64_t value[4];
+    uint64_t value[6];
 };
 
 struct notice {

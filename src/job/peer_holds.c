@@ -3,10 +3,6 @@
 #include "base/procfs.h"
 #include "job/job.h"
 
-#include <limits.h>
-#include <linux/futex.h>
-#include <time.h>
-
 enum { VACANT, CLAIMED, ASKED, TAKEN, HELD, DONE };
 
 #define PATIENCE (20 * MILLISECOND)
@@ -16,17 +12,11 @@ static struct peer_desk *own = &unlisted;
 static struct span held[PEER_SLOTS];
 static unsigned bell_heard;
 
-static void wait_while(atomic_uint *word, unsigned value, uint64_t nanoseconds)
-{
-    struct timespec span = {(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
-    SYS(SYS_futex, word, FUTEX_WAIT, value, &span);
-}
-
 static void ring(struct peer_desk *desk)
 {
     desk->bell++;
     if (desk->is_serving)
-        SYS(SYS_futex, &desk->bell, FUTEX_WAKE, INT_MAX);
+        sys_wake_shared(&desk->bell);
 }
 
 static bool step(struct peer_slot *slot, unsigned from, unsigned to)
@@ -55,6 +45,14 @@ static void give_up_if_abandoned(struct peer_slot *slot)
         give_up(slot);
 }
 
+/* A pause looks like a debugger's stop, but it ends. */
+static bool will_answer(const struct peer_desk *desk, int pid)
+{
+    bool was_paused = desk->is_paused;
+    return procfs_is_running(pid) ||
+           ((was_paused || desk->is_paused) && !procfs_thread_has_ended(pid));
+}
+
 /* NULL if the owner will free none. */
 static struct peer_slot *claim(struct peer_desk *desk, int pid)
 {
@@ -65,7 +63,7 @@ static struct peer_slot *claim(struct peer_desk *desk, int pid)
             give_up_if_abandoned(slot);
         }
         sys_sleep(MILLISECOND / 20);
-    } while (procfs_is_running(pid));
+    } while (will_answer(desk, pid));
     return NULL;
 }
 
@@ -84,9 +82,9 @@ struct peer_slot *peer_ask(struct peer_desk *desk, int pid, struct span range, b
     for (uint64_t began = sys_now();;) {
         unsigned state = slot->state;
         if (state == HELD || !desk->is_serving ||
-            (sys_now() - began > PATIENCE && !procfs_is_running(pid)))
+            (sys_now() - began > PATIENCE && !will_answer(desk, pid)))
             return slot;
-        wait_while(&slot->state, state, PATIENCE);
+        sys_wait_shared(&slot->state, state, PATIENCE);
     }
 }
 
@@ -98,13 +96,43 @@ void peer_release(struct peer_desk *desk, struct peer_slot *slot)
     ring(desk);
 }
 
+void peer_begin_write(struct peer_desk *desk, int pid)
+{
+    while (desk) {
+        desk->writers++;
+        if (!desk->is_paused || job_process_has_gone(pid))
+            return;
+        desk->writers--;
+        sys_sleep(MILLISECOND / 5);
+    }
+}
+
+void peer_end_write(struct peer_desk *desk)
+{
+    if (desk)
+        desk->writers--;
+}
+
+bool peer_desk_hide(uint64_t deadline)
+{
+    own->is_paused = true;
+    while (own->writers && sys_now() < deadline)
+        sys_sleep(MILLISECOND / 5);
+    return !own->writers;
+}
+
+void peer_desk_show(void)
+{
+    own->is_paused = false;
+}
+
 void peer_desk_open(struct span addresses)
 {
     int index = budget_own_index();
     own = index < 0 ? &unlisted : &job->desks[index];
     for (size_t i = 0; i < PEER_SLOTS; i++)
         held[i].bytes = 0;
-    own->is_serving = false;
+    own->is_serving = own->is_paused = false;
     own->start = (uintptr_t)addresses.start;
     own->bytes = addresses.bytes;
 }
@@ -119,7 +147,7 @@ void peer_desk_serve(const struct peer_actions *actions)
             held[i] = slot->range;
             actions->hold(held[i].start, held[i].bytes, slot->for_writing);
             if (step(slot, TAKEN, HELD))
-                SYS(SYS_futex, &slot->state, FUTEX_WAKE, INT_MAX);
+                sys_wake_shared(&slot->state);
         } else if (slot->state == HELD) {
             give_up_if_abandoned(slot);
         }
@@ -133,5 +161,5 @@ void peer_desk_serve(const struct peer_actions *actions)
 
 void peer_desk_sleep(uint64_t nanoseconds)
 {
-    wait_while(&own->bell, bell_heard, nanoseconds);
+    sys_wait_shared(&own->bell, bell_heard, nanoseconds);
 }

@@ -27,6 +27,11 @@ struct peer_desk {
     _Atomic uint64_t start, bytes; /* the addresses that need holds; none if `bytes` is 0 */
     atomic_bool is_serving;
     atomic_uint bell;
+
+    /* No other process may write to one that is swapping. Each side sets its own, then looks. */
+    atomic_bool is_paused;
+    atomic_uint writers;
+
     struct peer_slot slots[PEER_SLOTS];
 };
 
@@ -41,6 +46,10 @@ struct peer_desk *peer_desk_of(struct job *owners, int pid);
 struct peer_slot *peer_ask(struct peer_desk *desk, int pid, struct span range, bool for_writing);
 void peer_release(struct peer_desk *desk, struct peer_slot *slot);
 
+/* Around a write to any of that process's memory. `desk` may be NULL. */
+void peer_begin_write(struct peer_desk *desk, int pid);
+void peer_end_write(struct peer_desk *desk);
+
 /* For the owner. */
 
 /* In a process that has just got its account, or its addresses. */
@@ -53,6 +62,10 @@ struct peer_actions {
 
 /* Answers what has been asked. From the first call on, askers wait. Calls must not overlap. */
 void peer_desk_serve(const struct peer_actions *actions);
+
+/* Keeps writers out until it is shown again. False if one has not left by the deadline. */
+bool peer_desk_hide(uint64_t deadline);
+void peer_desk_show(void);
 
 /* Returns early if anything has been asked since the last serving. */
 void peer_desk_sleep(uint64_t nanoseconds);

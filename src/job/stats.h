@@ -15,6 +15,7 @@ enum statistic {
     PEAK_RESIDENT,      /* the most that counted against --ram */
     PEAK_MAPPED_FILES,  /* the most resident bytes of mapped data files */
     PEAK_FILE_MAPPINGS, /* the most bytes of files that one process has mapped, resident or not */
+    PEAK_SHARED_FILES,  /* the most shared memory that the spill folder has backed */
     PEAK_BUDGET,        /* the highest that a --ram which follows the machine has been */
     PEAK_ON_DEVICE,     /* the most bytes on any one GPU */
     PEAK_OVERFLOW,      /* the most GPU memory that was in RAM */

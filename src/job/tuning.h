@@ -76,6 +76,8 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define UNPAGED_MMAP_DIVISOR 16
 /* Of --ram: a process that holds less is not worth any threads. [judgement] */
 #define THREADS_DIVISOR 64
+/* Or less than this, in memory that is not paged. [judgement] */
+#define THREADS_FOR_SMALL_DIVISOR 4
 /* Of the limit: a system call with larger buffers is made in parts, of at most this. [judgement] */
 #define HOLD_DIVISOR 4
 #define HOLD_STEP_BYTES (8 * MIB)
@@ -233,6 +235,69 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define IDLE_FRAMES_STAY (120 * SECOND)
 /* For reading /proc/self/maps in search of io_uring and RDMA. [judgement] */
 #define DEVICE_SCAN_DUTY ((struct duty_rule){500, 250 * MILLISECOND, 0})
+/* The same while paging waits for a ring to go. [test: test_rings.py] */
+#define RING_GONE_DUTY ((struct duty_rule){100, 250 * MILLISECOND, 0})
+
+/* ---- Swap ---- */
+
+/* Smaller mappings are left alone, and so are smaller ones of files. [judgement] */
+#define MIN_SWAPPED_BYTES (64 * KIB)
+#define MIN_SWAPPED_FILE_BYTES MIB
+/* Of --ram: what large blocks are left before anything is swapped for them. [judgement] */
+#define BLOCKS_FLOOR_DIVISOR 8
+/* Of --ram: what a round frees beyond the excess, so that pauses are few. [judgement] */
+#define SWAP_BATCH ((struct margin){16, 4 * MIB, 256 * MIB, 0})
+/* Of --ram: what always stays of the swappable memory; and with the budget lost. [judgement] */
+#define UNSWAPPED_FLOOR ((struct margin){16, 8 * MIB, UINT64_MAX, 0})
+#define UNSWAPPED_FLOOR_OVER_BUDGET ((struct margin){4, 64 * MIB, UINT64_MAX, 0})
+/*
+ * Nothing announces the growth of such memory, so a round begins this long before the budget would
+ * be passed, but with no more than that part of --ram free.
+ * [test: test_swap.py]
+ */
+#define SWAP_LEAD (12 * MILLISECOND)
+#define MAX_SLACK_DIVISOR 4
+/* Of --ram: the most of that which a new fork assumes. [test: test_swap.py] */
+#define FORK_SLACK_DIVISOR 6
+/* How long a burst of growth is remembered, and the pagers leave room for it. [judgement] */
+#define SLACK_LASTS (5 * SECOND)
+/* The monitor's least sleep while such a burst may reach the budget. [test: test_swap.py] */
+#define MONITOR_SWAP_TICK MILLISECOND
+/* The parts of a read into such memory that the budget has no room for. [judgement] */
+#define UNPAUSED_READ_BYTES (4 * MIB)
+/* For a thread to leave a system call that cannot be interrupted. [judgement] */
+#define PAUSE_PATIENCE SECOND
+/* After a round that has failed, or found nothing. [judgement] */
+#define SWAP_RETRY_DUTY ((struct duty_rule){10, 5 * MILLISECOND, 0})
+/* For counting what can be swapped. [judgement] */
+#define SWAP_SURVEY_DUTY ((struct duty_rule){50, 100 * MILLISECOND, 0})
+/* A granule that is always back by the next turn sits out up to 2^n turns. [judgement] */
+#define MAX_HEAT 3
+/*
+ * Once the job has been over its budget for so long, a process swaps only when it has grown by this
+ * much, or after this rest.
+ * [test: test_swap.py]
+ */
+#define FUTILE_AFTER (2 * SECOND)
+#define FUTILE_GROWTH_BYTES (4 * MIB)
+#define FUTILE_REST (10 * SECOND)
+/* A process that has less to free leaves it to the others. [judgement] */
+#define GOAL_WORTH_A_PAUSE MIB
+/* Reads from the swap file at which the user is told, after DISK_BOUND_SECONDS. [judgement] */
+#define CRAWLING_FAULTS_A_SECOND 300
+/* For dropping those again, while the process swaps. [judgement] */
+#define CODE_DROP_DUTY ((struct duty_rule){0, 500 * MILLISECOND, 0})
+/* The least library whose cold pages are dropped. [judgement] */
+#define MIN_LIBRARY_BYTES (4 * MIB)
+
+/* ---- Shared memory ---- */
+
+/* A /dev/shm of up to this size is easily filled, so its space is claimed at once. [judgement] */
+#define SMALL_SHM_BYTES (2 * GIB)
+/* Of /dev/shm: left for semaphores, and for other programs. [judgement] */
+#define SHM_SPARE ((struct margin){8, 0, 64 * MIB, 0})
+/* Smaller shared memory stays in RAM, even past the budget. [judgement] */
+#define MIN_MOVED_SHARED_BYTES MIB
 
 /* ---- GPU overflow ---- */
 

@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "job/job.h"
+#include "setup/machine/files.h"
 #include "setup/text/say.h"
 #include "setup/text/size.h"
 
@@ -57,8 +58,8 @@ static void say_over_budget(uint64_t bytes)
             "over budget",
             SIZE_TEXT(bytes), SIZE_TEXT(budget_ram()));
     else
-        say("%s of the job's memory cannot be spilled (code, small blocks, shared and pinned "
-            "memory), which is more than its %s of RAM; going on over budget",
+        say("%s of the job's memory cannot be spilled (such as code, stacks, shared and "
+            "pinned memory), which is more than its %s of RAM; going on over budget",
             SIZE_TEXT(bytes), SIZE_TEXT(budget_ram()));
 }
 
@@ -78,6 +79,78 @@ static void say_write_failed(const char *event, int error)
     else
         say("%s: cannot write to the spill file in %s: %s; choose another --spill-dir", event,
             settings->spill_dir, strerror(error));
+}
+
+struct code_search {
+    uintptr_t address;
+    char library[64];
+};
+
+static void find_library(const char *line, void *context)
+{
+    struct code_search *search = context;
+    struct mapping mapping;
+    if (procfs_mapping(line, &mapping) && mapping.start <= search->address &&
+        search->address < mapping.end && strrchr(mapping.path, '/'))
+        (void)snprintf(search->library, sizeof search->library, "%s",
+                       strrchr(mapping.path, '/') + 1);
+}
+
+static void say_cannot_swap(const struct notice *notice)
+{
+    const uint64_t *figures = notice->figures.value;
+    int error = (int)figures[5];
+    struct code_search mapper = {figures[3], "a library"};
+    process_file_each_line(notice->pid, "maps", find_library, &mapper);
+    char event[320];
+    (void)snprintf(event, sizeof event,
+                   "process %d (%s) has %s of small objects, %s in mappings such as %s's and %s "
+                   "written in mapped files, and not all of it can be spilled",
+                   notice->pid, notice->name, SIZE_TEXT(figures[0]), SIZE_TEXT(figures[1]),
+                   mapper.library, SIZE_TEXT(figures[2]));
+    if (figures[4] == SWAP_CANNOT_WRITE)
+        say_write_failed(event, error);
+    else if (figures[4] == SWAP_CANNOT_MAP)
+        say("%s: it has too many mappings; raise vm.max_map_count or --ram", event);
+    else if (figures[4] == SWAP_NEAR_DEVICE)
+        say("%s: a device's driver may be using it; load the data in a process without the GPU, "
+            "such as a loader worker",
+            event);
+    else if (figures[4] == SWAP_UNTRUSTED)
+        say("%s: that code may change its mappings without libc, as Go does; only more --ram "
+            "would help",
+            event);
+    else if (figures[4] == SWAP_HAS_UNSEEN_WRITER)
+        say("%s: it shares its memory with another process, or uses userfaultfd; only more --ram "
+            "would help",
+            event);
+    else if (figures[4] == SWAP_CANNOT_SURVEY)
+        say("%s: it cannot read its own /proc/self/pagemap, as under gVisor", event);
+    else if (error == ETIMEDOUT)
+        say("%s: one of its threads will not pause", event);
+    else
+        say("%s: that takes ptrace, which is refused here (%s); it needs kernel.yama.ptrace_scope "
+            "of 0 or 1, or CAP_SYS_PTRACE, and no debugger",
+            event, strerror(error));
+}
+
+static void say_shared_moved(uint64_t shm_bytes)
+{
+    if (shm_bytes)
+        say("the job's shared memory does not fit in /dev/shm, which has %s; backing the rest "
+            "with files in %s",
+            SIZE_TEXT(shm_bytes), job->settings.spill_dir);
+    else
+        say("the job's shared memory does not fit in its %s of RAM; backing the rest with files "
+            "in %s",
+            SIZE_TEXT(budget_ram()), job->settings.spill_dir);
+}
+
+static void say_shared_stays(uint64_t bytes, int error)
+{
+    char event[64];
+    (void)snprintf(event, sizeof event, "cannot back %s of shared memory", SIZE_TEXT(bytes));
+    say_write_failed(event, error);
 }
 
 static void say_refused(uint64_t bytes, int error)
@@ -181,6 +254,21 @@ static void say_notice(enum notice_kind kind, const struct notice *notice)
         say("the job waits for the disk %d%% of the time; a faster --spill-dir would help, and "
             "with --ram %s it would not spill",
             (int)figures[1], SIZE_OPTION(figures[0]));
+        break;
+    case NOTICE_SWAP_BOUND:
+        say("the job keeps waiting for memory that has been spilled, %d times a second; with "
+            "--ram %s it would not spill",
+            (int)figures[1], SIZE_OPTION(figures[0]));
+        break;
+    case NOTICE_CANNOT_SWAP:
+        say_cannot_swap(notice);
+        break;
+    case NOTICE_SHARED_MOVED:
+        if (!quiet)
+            say_shared_moved(figures[0]);
+        break;
+    case NOTICE_SHARED_STAYS:
+        say_shared_stays(figures[0], (int)figures[1]);
         break;
     case NOTICE_WEAR:
         say("at this rate the job writes %.1f TB a day to %s; a consumer SSD is made for about 600 "
@@ -311,6 +399,9 @@ void messages_summarise(uint64_t largest_rss, uint64_t elapsed)
     if (stats_get(PEAK_ON_DEVICE) || stats_get(PEAK_OVERFLOW))
         say("peak on a GPU %s; peak overflow to RAM %s", SIZE_TEXT(stats_get(PEAK_ON_DEVICE)),
             SIZE_TEXT(stats_get(PEAK_OVERFLOW)));
+    if (stats_get(PEAK_SHARED_FILES))
+        say("at most %s of shared memory was backed by the spill folder",
+            SIZE_TEXT(stats_get(PEAK_SHARED_FILES)));
     if (stats_get(TOTAL_OFFLOADED))
         say("offloaded %s of activations in all", SIZE_TEXT(stats_get(TOTAL_OFFLOADED)));
     if (stats_get(TOTAL_RELOCATED))

@@ -12,7 +12,7 @@ from guest import FILE_SYSTEMS, booted
 from harness import MIB, cases
 
 PROGRAMS = ["allocator", "mappings", "system_calls", "signals", "threads", "processes"]
-PROGRAMS += ["stacks", "masks", "roads", "endings", "peers", "rings"]
+PROGRAMS += ["stacks", "masks", "roads", "endings", "peers", "rings", "swapped", "paused"]
 # The mount, and the files for a limit, for one that only slows a job down, and for the peak.
 VERSIONS = {
     "v1": ("-t cgroup -o memory", "limit_in_bytes", "limit_in_bytes", "max_usage_in_bytes"),
@@ -80,6 +80,7 @@ def in_cgroup(guest, mib, script):
 def each_case():
     """An emulated processor is slow, so the versions and the file systems take turns."""
     found = [case for program in PROGRAMS for case in cases(program)]
+    found.remove(("swapped", "many_small_purges"))  # too large for these disks
     for case, version, file_system in zip(found, *map(itertools.cycle, (VERSIONS, FILE_SYSTEMS))):
         yield on(version, file_system, *case, is_long=True)
 
@@ -140,7 +141,11 @@ def test_launchers_share_a_cgroup(guest, pause):
     script = f"""
         for mib in 200 208 216; do run hog $mib 100 >out$mib & jobs="$jobs $!"; sleep {pause}; done
         for mib in 200 208 216; do await out$mib; done
-        sleep 1; for mib in 200 208 216; do resident $mib; done
+        shares() {{ for mib in 200 208 216; do resident $mib; done; }}
+        for i in $(seq 20); do
+            sleep 1; shares >now; ! awk '$1 <= 40 || $1 >= 140 {{ exit 1 }}' now || break
+        done
+        cat now; rm now
         for mib in 200 208 216; do finish $mib; done
         for job in $jobs; do wait $job; done; rm out2*
     """
@@ -160,6 +165,28 @@ def test_files_in_shared_memory_count(guest):
         rm out
     """
     assert in_cgroup(guest, 256, script).succeeded().size("wrote") > 0
+
+
+@pytest.mark.parametrize(
+    ("version", "file_system"),
+    [
+        on(*pair, is_long=pair != ("v2", "xfs"))
+        for pair in itertools.product(VERSIONS, FILE_SYSTEMS)
+    ],
+)
+def test_an_allocators_range_fits_the_cgroup(guest, file_system):
+    """Under a real limit, which the page cache of the swap file counts against."""
+    command = f"run --spill-dir /{file_system} swapped a_fork_keeps_its_own_view"
+    assert in_cgroup(guest, 112, command).succeeded().size("wrote") > 0
+
+
+@both_versions(short="v1")
+def test_swap_works_under_ubuntus_rule_for_ptrace(guest):
+    script = """
+        scope=/proc/sys/kernel/yama/ptrace_scope; echo 1 >$scope; trap 'echo 0 >$scope' EXIT
+        run --ram 64M sh -c 'paused the_first_thread_has_ended; true'
+    """
+    assert in_cgroup(guest, 256, script).succeeded().size("wrote") > 16 * MIB
 
 
 @both_versions(short="v2")
@@ -197,6 +224,19 @@ def test_another_kill_is_not_blamed_on_memory(guest):
 def test_the_peak_is_the_kernels(guest, command):
     result = in_cgroup(guest, 900, f"run {command} >/dev/null; cat $peak").succeeded()
     assert result.size("peak resident") == pytest.approx(int(result.stdout), rel=0.03)
+
+
+@both_versions(short="v1")
+def test_btrfs_does_not_copy_the_spill_file(guest):
+    script = """
+        run --ram 64M --spill-dir /btrfs hog 96 100 >out & job=$!
+        await out
+        for fd in /proc/$(hog_of 96)/fd/*; do
+            case $(readlink $fd) in /btrfs/*) copies_on_write $fd; esac
+        done
+        finish 96; wait $job; rm out
+    """
+    assert in_cgroup(guest, 256, script).succeeded().stdout.split() == ["no"]
 
 
 @both_versions(short="v1")

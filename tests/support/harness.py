@@ -1,7 +1,6 @@
 """Runs commands under the built program and reads back what it and the kernel report."""
 
 import contextlib
-import ctypes
 import os
 import re
 import signal
@@ -105,16 +104,6 @@ class Overspill:
         return self.run(self.program(program), name, **options)
 
 
-def descendants(pid):
-    """Itself too."""
-    found = [pid]
-    with contextlib.suppress(OSError):
-        for children in list(Path(f"/proc/{pid}/task").glob("*/children")):
-            for child in children.read_text().split():
-                found += descendants(int(child))
-    return found
-
-
 def is_running(pid):
     try:
         return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
@@ -122,35 +111,10 @@ def is_running(pid):
         return False
 
 
-def summed_pss(pids):
-    total = 0
-    for pid in pids:
-        with contextlib.suppress(OSError, TypeError):
-            rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
-            total += int(re.search(r"^Pss: +(\d+)", rollup, re.MULTILINE)[1]) << 10
-    return total
-
-
-def one_for_each_address_space(pids):
-    """Between vfork and exec, a child shows all of its parent's memory as its own."""
-    syscall, sys_kcmp, kcmp_vm = ctypes.CDLL(None).syscall, 312, 1
-    return [
-        pid
-        for index, pid in enumerate(pids)
-        if all(syscall(sys_kcmp, pid, other, kcmp_vm, 0, 0) != 0 for other in pids[:index])
-    ]
-
-
 def peak_pss(launcher):
-    """The lower of two readings counts, as memory that moves during one can be seen twice."""
-    peak = 0
-    while launcher.poll() is None:
-        pids = one_for_each_address_space(descendants(launcher.pid)[1:])
-        reading = summed_pss(pids)
-        if reading > peak:
-            peak = max(peak, min(reading, summed_pss(reversed(pids))))
-        time.sleep(0.02)
-    return peak
+    from summed_pss import peak_below  # jobs import this file too, without bench/ on their path
+
+    return peak_below(launcher.pid, lambda: launcher.poll() is None)
 
 
 def wait_until(condition, timeout=30):

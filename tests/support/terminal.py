@@ -8,7 +8,8 @@ import signal
 import subprocess
 import termios
 
-from harness import descendants, ending
+from harness import ending
+from summed_pss import descendants
 
 
 class Terminal:

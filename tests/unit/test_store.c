@@ -41,7 +41,7 @@ static bool reads_back(void)
 
 static int spill_fd(void)
 {
-    return spill_space_file(pieces[0].extent)->descriptor.number;
+    return spill_space_file(&space_for_blocks, pieces[0].extent)->descriptor.number;
 }
 
 TEST(packs_only_where_it_pays)
@@ -123,16 +123,16 @@ TEST(a_child_keeps_its_data_until_it_ends)
     assert_int_equal(pipe(go), 0);
     write_all(7, 0);
     uint32_t lent_sector = pieces[0].extent.sector;
-    spill_space_before_fork();
+    spill_space_before_fork(&space_for_blocks);
     pid_t child = fork();
-    spill_space_after_fork(child == 0);
+    spill_space_after_fork(&space_for_blocks, child == 0);
     if (child == 0) {
         char byte;
         _exit(read(go[0], &byte, 1) == 1 && reads_back() ? 0 : 1);
     }
-    spill_space_trim();
+    spill_space_trim(&space_for_blocks);
     write_all(8, 0);
-    spill_space_trim();
+    spill_space_trim(&space_for_blocks);
     write_all(9, 0);
     assert_int_not_equal(pieces[0].extent.sector, lent_sector);
 
@@ -140,7 +140,7 @@ TEST(a_child_keeps_its_data_until_it_ends)
     assert_int_equal(write(go[1], "", 1), 1);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
-    spill_space_trim();
+    spill_space_trim(&space_for_blocks);
     write_all(10, 0);
     assert_int_equal(pieces[0].extent.sector, lent_sector);
 }

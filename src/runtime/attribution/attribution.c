@@ -120,6 +120,8 @@ static uint16_t find_origin(bool is_tensor, const void *const *frame)
     return origin;
 }
 
+atomic_bool attribution_has_mapped_weights;
+
 void post_allocation_event(enum ring_event_type type, unsigned place, uintptr_t address,
                            uint64_t bytes, const void *const *frame)
 {

@@ -14,9 +14,12 @@ enum { MIN_TRACKED_BYTES = 64 * 1024 };
 void attribution_begin(void);
 void attribution_after_fork_in_child(uint64_t inherited_bytes);
 
-/* `type` is one of the first three. `frame` is the allocator's RETURN_ADDRESS_SLOT, or NULL. */
+/* `type` is one of the first four. `frame` is the allocator's RETURN_ADDRESS_SLOT, or NULL. */
 void post_allocation_event(enum ring_event_type type, unsigned place, uintptr_t address,
                            uint64_t bytes, const void *const *frame);
+
+/* Whether EVENT_UNMAPPED is needed. */
+extern atomic_bool attribution_has_mapped_weights;
 
 /* Any other event. */
 void post_event(enum ring_event_type type, unsigned place, uint64_t address, uint64_t value);

@@ -91,10 +91,11 @@ void disabling_review(void)
 {
     static struct duty_cycle scans;
     uint64_t now = sys_now();
-    bool is_due = duty_is_due(&scans, DEVICE_SCAN_DUTY, now);
+    struct duty_rule duty = is_restored ? RING_GONE_DUTY : DEVICE_SCAN_DUTY;
+    bool is_due = duty_is_due(&scans, duty, now);
     enum device_use use = is_due ? ring_scan_thoroughly() : USES_NO_DEVICE;
     if (is_due)
-        duty_note_run(&scans, DEVICE_SCAN_DUTY, sys_now() - now, sys_now());
+        duty_note_run(&scans, duty, sys_now() - now, sys_now());
     if (use == USES_RDMA)
         pager_disable(DISABLED_RDMA);
     bool has_ring = !is_restored && (use != USES_NO_DEVICE || scan_finds_ring(false));

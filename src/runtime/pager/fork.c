@@ -12,7 +12,9 @@
 #include "runtime/pager/ring_scan.h"
 #include "runtime/pager/stall.h"
 #include "runtime/pager/startup.h"
+#include "runtime/pager/swapping.h"
 #include "runtime/pager/trace.h"
+#include "runtime/swap/swap.h"
 
 static uint64_t forkers_mask;
 
@@ -46,16 +48,18 @@ static void prepare_memory(void)
 
 void pager_before_fork(void)
 {
+    swap_before_fork();
     uint64_t mask = sys_block_signals();
     lock_acquire(&pager.start_lock);
     pager_lock();
     forkers_mask = mask;
     if (pager.backend)
         prepare_memory();
-    spill_space_before_fork();
+    spill_space_before_fork(&space_for_blocks);
     actions_before_fork();
     if (pager.backend && pager.backend->before_fork)
         pager.backend->before_fork();
+    swap_lock_ranges();
 }
 
 static void end_forking(void)
@@ -66,17 +70,19 @@ static void end_forking(void)
     workers_wake(&pager.workers);
 }
 
-static void resume(void)
+static void resume(bool in_child)
 {
     uint64_t mask = forkers_mask;
     lock_release(&pager.start_lock);
     sys_set_signal_mask(mask);
+    swap_after_fork(in_child);
 }
 
 static int unlock_rest(bool in_child)
 {
+    swap_unlock_ranges(in_child);
     actions_after_fork(in_child);
-    spill_space_after_fork(in_child);
+    spill_space_after_fork(&space_for_blocks, in_child);
     return pager.backend && pager.backend->after_fork ? pager.backend->after_fork(in_child) : 0;
 }
 
@@ -84,7 +90,7 @@ void pager_after_fork_in_parent(void)
 {
     must_map(unlock_rest(false));
     end_forking();
-    resume();
+    resume(false);
 }
 
 void pager_after_fork_in_child(void)
@@ -96,6 +102,7 @@ void pager_after_fork_in_child(void)
     startup_tell_peers();
     resident_limit_after_fork_in_child();
     reclaim_after_fork_in_child();
+    swapping_after_fork_in_child();
     if (pager.backend) {
         *pager.fork_handled = true;
         pager.changed.sleepers = 0;
@@ -121,5 +128,5 @@ void pager_after_fork_in_child(void)
     }
     if (pager.has_threads)
         monitor_start_threads();
-    resume();
+    resume(true);
 }

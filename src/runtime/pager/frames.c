@@ -49,6 +49,15 @@ char *frame_address(struct frame frame)
     return frame_areas[frame.unit_size].base + frame.slot * unit_size_bytes(frame.unit_size);
 }
 
+bool frames_own(const char *address)
+{
+    for (enum unit_size unit_size = 0; unit_size < UNIT_SIZES; unit_size++)
+        if ((size_t)(address - frame_areas[unit_size].base) <
+            frame_areas[unit_size].capacity * unit_size_bytes(unit_size))
+            return true;
+    return false;
+}
+
 struct frame frame_slot(enum unit_size unit_size)
 {
     struct frame_area *area = &frame_areas[unit_size];

@@ -21,6 +21,9 @@ static inline struct frame unit_frame(const struct unit *unit)
 /* Reserves addresses for `bytes` of frames of each unit size. */
 bool frames_init(uint64_t bytes);
 
+/* Whether frames can wait at this address. Needs no lock. */
+bool frames_own(const char *address);
+
 char *frame_address(struct frame frame);
 
 /* An empty slot. It counts for nothing until a frame is moved there. */

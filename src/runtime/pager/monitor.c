@@ -6,6 +6,7 @@
 #include "runtime/pager/reclaim.h"
 #include "runtime/pager/resident_limit.h"
 #include "runtime/pager/stall.h"
+#include "runtime/pager/swapping.h"
 
 #define HOUSEKEEPING_INTERVAL SECOND
 
@@ -58,9 +59,9 @@ static void serve_peers(void)
 static void watch(void *unused)
 {
     static uint64_t housekept_at;
-    static bool trimmed_code;
     (void)unused;
     serve_peers();
+    uint64_t swap_pause = swapping_review();
     uint64_t now = sys_now();
     bool housekeeping = now - housekept_at > HOUSEKEEPING_INTERVAL;
     pager_lock();
@@ -78,17 +79,16 @@ static void watch(void *unused)
     pager_unlock();
 
     if (wants_trim)
-        spill_space_trim();
-    if (spilling && !trimmed_code)
-        process_maps_drop_cold_code();
-    trimmed_code |= spilling;
+        spill_space_trim(&space_for_blocks);
+    if (spilling)
+        swapping_drop_cold_code();
     process_maps_watch_count();
     disabling_review();
     if (housekeeping) {
         budget_reap_without_launcher();
         housekept_at = now;
     }
-    peer_desk_sleep(clamp_u64(pause, MONITOR_BUSY_TICK, MONITOR_IDLE_TICK));
+    peer_desk_sleep(min_u64(clamp_u64(pause, MONITOR_BUSY_TICK, MONITOR_IDLE_TICK), swap_pause));
 }
 
 void monitor_start_threads(void)

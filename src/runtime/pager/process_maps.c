@@ -3,7 +3,6 @@
 #include "runtime/pager/resident_limit.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -11,9 +10,7 @@
 #define MADV_PAGEOUT 21
 #endif
 
-enum { DEFAULT_MAPPING_LIMIT = 65530, MAPPINGS_PER_MOVE = 3 };
-
-#define MIN_LIBRARY_BYTES (4 * MIB)
+enum { MAPPINGS_PER_MOVE = 3 };
 
 static struct descriptor maps_file;
 
@@ -27,23 +24,6 @@ void process_maps_each(line_visitor *visit, void *context)
     pager_lock();
     descriptor_close(&maps_file);
     pager_unlock();
-}
-
-static void parse_limit(const char *line, void *limit)
-{
-    *(uint64_t *)limit = strtoull(line, NULL, 10);
-}
-
-static uint64_t mapping_limit(void)
-{
-    static struct descriptor file;
-    static uint64_t limit;
-    if (!limit) {
-        procfs_open(&file, "/proc/sys/vm/max_map_count");
-        procfs_each_line(&file, parse_limit, &limit);
-        descriptor_close(&file);
-    }
-    return limit ? limit : DEFAULT_MAPPING_LIMIT;
 }
 
 static void count_line(const char *line, void *count)
@@ -61,7 +41,7 @@ void process_maps_watch_count(void)
     if (moves < recount_at)
         return;
 
-    uint64_t limit = mapping_limit();
+    uint64_t limit = procfs_mapping_limit();
     uint64_t count = 0;
     process_maps_each(count_line, &count);
     uint64_t ceiling = limit / 3 * 2;
@@ -87,7 +67,7 @@ static void page_out_library(const char *line, void *unused)
         SYS(SYS_madvise, mapping.start, mapping.end - mapping.start, MADV_PAGEOUT);
 }
 
-void process_maps_drop_cold_code(void)
+void process_maps_page_out_code(void)
 {
     process_maps_each(page_out_library, NULL);
 }

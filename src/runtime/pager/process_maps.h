@@ -3,9 +3,6 @@
 
 #include "base/procfs.h"
 
-/* /proc/self is empty once the first thread has ended. */
-#define OWN_MAPS "/proc/thread-self/maps"
-
 void process_maps_each(line_visitor *visit, void *context);
 
 /*
@@ -15,9 +12,9 @@ void process_maps_each(line_visitor *visit, void *context);
 void process_maps_watch_count(void);
 
 /*
- * A framework's start-up leaves hundreds of megabytes of library pages resident that the job never
- * uses again. Asks the kernel to reclaim them; those still in use come straight back.
+ * Asks the kernel to reclaim large libraries' pages. That needs no pause, but works only on files
+ * that the user may write to, and that no other process has mapped.
  */
-void process_maps_drop_cold_code(void);
+void process_maps_page_out_code(void);
 
 void process_maps_after_fork_in_child(void);

@@ -20,6 +20,15 @@ void pager_unreserve(struct reservation *reservation);
 /* The job has made small allocations, which are not paged: makes room for them. Cheap. */
 void pager_check_budget(void);
 
+/* Memory may now grow without any call: starts the thread that watches it. Allocates. */
+void pager_watch(void);
+
+/* Whether that much more fits without spilling; true if nothing could be spilled anyway. */
+bool pager_has_room_for(uint64_t bytes);
+
+/* Whether `bytes` more of shared memory fit, once all that is `mapped` of it has been touched. */
+bool pager_has_room_to_share(uint64_t bytes, uint64_t mapped);
+
 /* This process's memory, measured now: what cannot be spilled, and all of it by kind. */
 uint64_t pager_unpageable(void);
 struct residency pager_residency(void);

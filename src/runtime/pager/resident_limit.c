@@ -3,7 +3,7 @@
 #include "runtime/pager/trace.h"
 
 static struct budget_share measured;
-static uint64_t cap = UINT64_MAX;
+static uint64_t cap = UINT64_MAX, fixed = UINT64_MAX, with_swapped;
 static _Atomic uint64_t stale_at; /* read without the lock, as a hint */
 
 static void renew_limit(void)
@@ -18,8 +18,11 @@ struct budget_share resident_limit_measure(void)
         .pageable = table->framed - pager.unfilled,
         .committed = bytes_in(table, UNIT_DEMAND_ZERO) + pager.unfilled,
         .allocated = table->allocated,
+        .fixed = fixed,
+        .with_swapped = with_swapped,
     };
-    measured = budget_measure(policy->is_disabled ? (struct holdings){0} : holdings);
+    measured =
+        budget_measure(policy->is_disabled ? (struct holdings){.fixed = UINT64_MAX} : holdings);
     renew_limit();
     uint64_t milliseconds = clamp_u64(limit_room(policy) / FASTEST_GROWTH_PER_MILLISECOND, 1, 100);
     stale_at = sys_now() + milliseconds * MILLISECOND;
@@ -47,6 +50,14 @@ void resident_limit_note_pressure(void)
         budget_note_pressure();
 }
 
+void resident_limit_note_swappable(uint64_t bytes, uint64_t away)
+{
+    /* A census counts all that a fork shares, of which this process pays only a part. */
+    uint64_t all = resident_limit_measure().unpageable + budget_inherited();
+    fixed = bytes ? sub_sat(all, bytes + budget_outside_rss()) : UINT64_MAX;
+    with_swapped = resident_limit_measure().swappable + away;
+}
+
 void resident_limit_cap(uint64_t bytes)
 {
     cap = bytes;
@@ -55,5 +66,5 @@ void resident_limit_cap(uint64_t bytes)
 
 void resident_limit_after_fork_in_child(void)
 {
-    stale_at = 0;
+    stale_at = with_swapped = 0;
 }

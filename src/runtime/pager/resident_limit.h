@@ -11,6 +11,9 @@ struct budget_share resident_limit_measure(void);
 /* Whether that is due. The only call here that needs no lock. */
 bool resident_limit_is_stale(void);
 
+/* This much of what is not paged can be swapped now. So can all that is added, unless it is 0. */
+void resident_limit_note_swappable(uint64_t bytes, uint64_t away);
+
 /* Lowers the limit for want of mappings; UINT64_MAX lifts that. */
 void resident_limit_cap(uint64_t bytes);
 

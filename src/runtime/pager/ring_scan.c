@@ -5,9 +5,13 @@
 #include "runtime/pager/state.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+
+#define OWN_DESCRIPTORS "/proc/thread-self/fd/"
 
 /* A descriptor's number plus one, or 0. Before Linux 5.12, all rings have the same inode. */
 static struct {
@@ -67,26 +71,31 @@ void pager_distrust_ring(int fd)
         trusted[slot].number = 0;
 }
 
-static bool is_untrusted_ring(long folder, const char *name)
+static bool is_untrusted_ring(int fd)
 {
+    char path[48] = OWN_DESCRIPTORS;
     char target[32] = {0};
-    if (SYS(SYS_readlinkat, folder, name, target, sizeof target - 1) <= 0 ||
+    sys_append_number(path, (uint64_t)fd);
+    if (SYS(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1) <= 0 ||
         pager_device_at(target) != USES_IO_URING)
         return false;
-    int fd = (int)procfs_number(name);
     int slot = pager_trusted_ring(fd);
     return slot < 0 || trusted[slot].inode != inode_of(fd);
 }
 
 static bool has_ring_descriptor(void)
 {
-    long folder = SYS(SYS_openat, AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_CLOEXEC);
+    long folder = SYS(SYS_openat, AT_FDCWD, OWN_DESCRIPTORS, O_RDONLY | O_CLOEXEC);
     _Alignas(struct dirent64) char entries[1024];
     bool found = false;
+    /* With no descriptor to spare, every number below the limit is in use. */
+    uint64_t in_use = folder == -EMFILE ? min_u64(sys_soft_limit(RLIMIT_NOFILE), INT32_MAX) : 0;
+    for (uint64_t fd = 0; fd < in_use && !found; fd++)
+        found = is_untrusted_ring((int)fd);
     for (long length; (length = SYS(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (long at = 0; at < length && !found;) {
             const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            found = is_untrusted_ring(folder, entry->d_name);
+            found = is_untrusted_ring((int)procfs_number(entry->d_name));
             at += entry->d_reclen;
         }
     }
@@ -103,13 +112,18 @@ static bool is_trusted_inode(uint64_t inode)
     return false;
 }
 
+enum device_use ring_scan_use_of(const struct mapping *mapping)
+{
+    enum device_use use = pager_device_at(mapping->path);
+    return use == USES_IO_URING && is_trusted_inode(mapping->inode) ? USES_NO_DEVICE : use;
+}
+
 static void judge_mapping(const char *line, void *context)
 {
     enum device_use *found = context;
     struct mapping mapping;
-    enum device_use use = procfs_mapping(line, &mapping) ? pager_device_at(mapping.path) : 0;
-    if (use > *found && !(use == USES_IO_URING && is_trusted_inode(mapping.inode)))
-        *found = use;
+    if (procfs_mapping(line, &mapping) && ring_scan_use_of(&mapping) > *found)
+        *found = ring_scan_use_of(&mapping);
 }
 
 /* Linux AIO has no descriptor. The machine's count of its requests says when to look for it. */
@@ -135,7 +149,7 @@ bool ring_scan_finds_any(void)
     char sizes[32];
     procfs_read_own(&sizes_file, "statm", sizes, sizeof sizes, procfs_statm_has_memory);
     uint64_t size = procfs_number(sizes);
-    if (!has_found && size != scanned_size)
+    if (!has_found && (size != scanned_size || !size))
         has_found = has_ring_descriptor() || has_new_aio_context();
     scanned_size = size;
     return has_found;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/procfs.h"
 #include "runtime/pager/pager.h"
 
 /*
@@ -18,5 +19,8 @@ void ring_scan_doubt(void);
 
 /* A thorough look, which takes milliseconds. For the monitor, without the lock. */
 enum device_use ring_scan_thoroughly(void);
+
+/* Needs no lock. */
+enum device_use ring_scan_use_of(const struct mapping *mapping);
 
 void ring_scan_after_fork_in_child(void);

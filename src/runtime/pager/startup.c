@@ -7,12 +7,14 @@
 #include "runtime/pager/io.h"
 #include "runtime/pager/reclaim.h"
 #include "runtime/pager/stacks.h"
+#include "runtime/pager/swapping.h"
 
 #include <errno.h>
 
 void pager_init(void)
 {
     budget_join();
+    swapping_init();
     peer_desk_open((struct span){0});
     pager_threshold = FIRST_PAGED_BYTES;
 }

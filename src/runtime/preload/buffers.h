@@ -1,7 +1,7 @@
 /*
  * Hands a call's buffers to the kernel. They are held resident for the duration, since the kernel
  * answers EFAULT to memory that is missing, and may be writing by DMA to memory that is there. A
- * call too large to hold at once is made in parts:
+ * call too large to hold at once is made in parts, and so is one that a pause has cut short:
  *
  *     struct buffers b = buffers_of(buffer, bytes, BUFFERS_FILL, fd);
  *     while (buffers_next(&b))
@@ -30,11 +30,12 @@ struct buffers {
     size_t done;
     ssize_t result;
 
-    const struct iovec *all; /* NULL for `single` */
+    const struct iovec *all;
     int all_count;
     enum buffers_use use;
     int fd;
-    bool split;
+    bool is_single, has_begun, is_paged, split;
+    unsigned pauses; /* before the last part */
     size_t limit, offered;
     struct iovec single, window[BUFFERS_WINDOW];
     struct hold hold;
@@ -44,7 +45,7 @@ static inline struct buffers buffers_of(const void *buffer, size_t bytes, enum b
                                         int fd)
 {
     return (struct buffers){
-        .single = {(void *)buffer, bytes}, .all_count = 1, .use = use, .fd = fd};
+        .single = {(void *)buffer, bytes}, .is_single = true, .all_count = 1, .use = use, .fd = fd};
 }
 
 static inline struct buffers buffers_of_vector(const struct iovec *all, int count,

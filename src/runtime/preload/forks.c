@@ -8,6 +8,7 @@
 #include "runtime/preload/bootstrap.h"
 #include "runtime/preload/thread_start.h"
 #include "runtime/preload/wrap.h"
+#include "runtime/swap/swap.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -92,6 +93,13 @@ static bool is_like_fork(uint64_t flags)
     return pager_range.bytes && !(flags & (CLONE_VM | CLONE_FILES | CLONE_SIGHAND | CLONE_SETTLS));
 }
 
+/* A pause stops only threads, and waits for a child of vfork. */
+static void note_sharer(uint64_t flags)
+{
+    if (flags & CLONE_VM && !(flags & (CLONE_THREAD | CLONE_VFORK)))
+        swap_forbid();
+}
+
 struct clone_start {
     int (*run)(void *);
     void *argument;
@@ -114,6 +122,7 @@ EXPORT int clone(int (*run)(void *), void *stack, int flags, void *argument, ...
     va_end(arguments);
     for (size_t depth = 1; pager_owns(stack) && depth < CLONE_STACK_BYTES; depth += MIB)
         pager_make_unevictable((char *)stack - depth, 1);
+    note_sharer((unsigned)flags);
     if (!run || !is_like_fork((unsigned)flags))
         return NEXT(clone)(run, stack, flags, argument, more[0], more[1], more[2]);
     before_fork();

@@ -13,11 +13,9 @@ static off_t advance(off_t offset, const struct buffers *buffers)
 }
 
 /* `arguments` may use `part`, `part_bytes` and `b`. */
-#define WRAP_BUFFER(name, use, fd, parameters, plain, arguments)                                   \
+#define WRAP_BUFFER(name, use, fd, parameters, arguments)                                          \
     EXPORT ssize_t name parameters                                                                 \
     {                                                                                              \
-        if (!pager_owns(buffer))                                                                   \
-            return NEXT(name) plain;                                                               \
         struct buffers b = buffers_of(buffer, bytes, use, fd);                                     \
         while (buffers_next(&b)) {                                                                 \
             void *part = b.parts->iov_base;                                                        \
@@ -28,11 +26,10 @@ static off_t advance(off_t offset, const struct buffers *buffers)
     }
 
 #define WRAP_PLAIN(name, use, type)                                                                \
-    WRAP_BUFFER(name, use, fd, (int fd, type buffer, size_t bytes), (fd, buffer, bytes),           \
-                (fd, part, part_bytes))
+    WRAP_BUFFER(name, use, fd, (int fd, type buffer, size_t bytes), (fd, part, part_bytes))
 #define WRAP_AT(name, use, type)                                                                   \
     WRAP_BUFFER(name, use, fd, (int fd, type buffer, size_t bytes, off_t offset),                  \
-                (fd, buffer, bytes, offset), (fd, part, part_bytes, advance(offset, &b)))
+                (fd, part, part_bytes, advance(offset, &b)))
 
 WRAP_PLAIN(read, BUFFERS_FILL, void *)
 WRAP_PLAIN(write, BUFFERS_SEND, const void *)
@@ -41,13 +38,11 @@ WRAP_AT(pread64, BUFFERS_FILL, void *)
 WRAP_AT(pwrite, BUFFERS_SEND, const void *)
 WRAP_AT(pwrite64, BUFFERS_SEND, const void *)
 WRAP_BUFFER(getrandom, BUFFERS_FILL_ALL, -1, (void *buffer, size_t bytes, unsigned flags),
-            (buffer, bytes, flags), (part, part_bytes, flags))
+            (part, part_bytes, flags))
 
-#define WRAP_VECTOR(name, use, parameters, plain, arguments)                                       \
+#define WRAP_VECTOR(name, use, parameters, arguments)                                              \
     EXPORT ssize_t name parameters                                                                 \
     {                                                                                              \
-        if (!buffers_are_paged(all, (size_t)count))                                                \
-            return NEXT(name) plain;                                                               \
         struct buffers b = buffers_of_vector(all, count, use, fd);                                 \
         while (buffers_next(&b))                                                                   \
             b.result = NEXT(name) arguments;                                                       \
@@ -55,13 +50,11 @@ WRAP_BUFFER(getrandom, BUFFERS_FILL_ALL, -1, (void *buffer, size_t bytes, unsign
     }
 
 #define VECTOR int fd, const struct iovec *all, int count
-#define WRAP_VECTOR_PLAIN(name, use)                                                               \
-    WRAP_VECTOR(name, use, (VECTOR), (fd, all, count), (fd, b.parts, b.count))
+#define WRAP_VECTOR_PLAIN(name, use) WRAP_VECTOR(name, use, (VECTOR), (fd, b.parts, b.count))
 #define WRAP_VECTOR_AT(name, use)                                                                  \
-    WRAP_VECTOR(name, use, (VECTOR, off_t offset), (fd, all, count, offset),                       \
-                (fd, b.parts, b.count, advance(offset, &b)))
+    WRAP_VECTOR(name, use, (VECTOR, off_t offset), (fd, b.parts, b.count, advance(offset, &b)))
 #define WRAP_VECTOR_FLAGS(name, use)                                                               \
-    WRAP_VECTOR(name, use, (VECTOR, off_t offset, int flags), (fd, all, count, offset, flags),     \
+    WRAP_VECTOR(name, use, (VECTOR, off_t offset, int flags),                                      \
                 (fd, b.parts, b.count, advance(offset, &b), flags))
 
 WRAP_VECTOR_PLAIN(readv, BUFFERS_FILL)

@@ -1,6 +1,7 @@
 /* The malloc family: large blocks go to the pager, and the rest to whichever allocator is next. */
 #include "runtime/preload/malloc.h"
 
+#include "base/loader.h"
 #include "base/lock.h"
 #include "job/tuning.h"
 #include "runtime/attribution/attribution.h"
@@ -9,9 +10,11 @@
 #include "runtime/preload/bootstrap.h"
 #include "runtime/preload/callers.h"
 #include "runtime/preload/wrap.h"
+#include "runtime/swap/swap.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +27,10 @@ enum { DEFAULT_ALIGNMENT = 16 };
  */
 static bool tracks_unpaged;
 
+/* Whether it is glibc's, which keeps this flag in the word before a block. */
+static bool is_glibcs;
+enum { IN_THREAD_HEAP = 4 };
+
 void malloc_begin_tracking(void)
 {
     Dl_info frees;
@@ -31,6 +38,8 @@ void malloc_begin_tracking(void)
     tracks_unpaged = dladdr((void *)NEXT(free), &frees) &&
                      dladdr((void *)NEXT(malloc_usable_size), &measures) &&
                      frees.dli_fbase == measures.dli_fbase;
+    is_glibcs = loaded_segment_at((void *)NEXT(malloc)).start ==
+                loaded_segment_at((void *)gnu_get_libc_version).start;
 }
 
 /* The next allocator can be given addresses that the pager has released to the kernel. */
@@ -39,8 +48,26 @@ static inline bool is_pagers(const void *block)
     return pager_owns(block) && !pager_is_kernel_owned(block);
 }
 
+/*
+ * Small blocks are not paged, but they count, so paged memory must make way for them. libc itself
+ * never waits for that: it may hold a lock that a fork, which has the pager's, is about to take.
+ */
+static inline void count_unmanaged(const void *block, size_t bytes, const void *caller)
+{
+    static THREAD_LOCAL size_t since_check;
+    since_check += is_pagers(block) ? 0 : bytes + DEFAULT_ALIGNMENT;
+    if (since_check < BYTES_BETWEEN_CHECKS || !block || is_pagers(block) || bootstrap_owns(block) ||
+        caller_is_exempt(caller))
+        return;
+    since_check = 0;
+    if (is_glibcs && ((const size_t *)block)[-1] & IN_THREAD_HEAP)
+        swap_note_small_block(block);
+    pager_check_budget();
+}
+
 static inline void *noted(void *block, size_t bytes, const void *const *frame)
 {
+    count_unmanaged(block, bytes, *frame);
     if (bytes >= MIN_TRACKED_BYTES && block && !bootstrap_depth &&
         (tracks_unpaged || is_pagers(block)))
         post_allocation_event(is_pagers(block) ? EVENT_PAGED : EVENT_ALLOCATED, PLACE_RAM,
@@ -54,20 +81,6 @@ static inline void note_end(enum ring_event_type type, void *block)
         (tracks_unpaged && block && !bootstrap_owns(block) && !bootstrap_depth &&
          NEXT(malloc_usable_size)(block) >= MIN_TRACKED_BYTES))
         post_event(type, PLACE_RAM, (uintptr_t)block, 0);
-}
-
-/*
- * Small blocks are not paged, but they count, so paged memory must make way for them. libc itself
- * never waits for that: it may hold a lock that a fork, which has the pager's, is about to take.
- */
-static inline void count_unmanaged(size_t bytes, const void *caller)
-{
-    static THREAD_LOCAL size_t since_check;
-    since_check += bytes + DEFAULT_ALIGNMENT;
-    if (since_check >= BYTES_BETWEEN_CHECKS && !caller_is_exempt(caller)) {
-        since_check = 0;
-        pager_check_budget();
-    }
 }
 
 static inline bool is_for_pager(size_t bytes, const void *caller)
@@ -93,7 +106,6 @@ static inline bool serve(size_t bytes, size_t alignment, bool zeroed, const void
         if (answer != PAGER_DECLINED)
             return true;
     }
-    count_unmanaged(bytes, caller);
     return false;
 }
 
@@ -230,10 +242,8 @@ static void *reallocate(void *block, size_t bytes, const void *caller)
     if (!block)
         return allocate(bytes, caller);
     bool ours = is_pagers(block) || bootstrap_owns(block);
-    if (!ours && !is_for_pager(bytes, caller)) {
-        count_unmanaged(bytes, caller);
+    if (!ours && !is_for_pager(bytes, caller))
         return NEXT(realloc)(block, bytes);
-    }
     if (bytes == 0) {
         release(block);
         return NULL;

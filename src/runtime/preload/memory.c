@@ -2,10 +2,12 @@
 #include "base/sys.h"
 #include "job/job.h"
 #include "runtime/pager/pager.h"
+#include "runtime/preload/mapping_calls.h"
 #include "runtime/preload/wrap.h"
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #ifndef MCL_ONFAULT
 #define MCL_ONFAULT 4
@@ -38,7 +40,7 @@ static bool is_only_a_hint(int advice)
     return false;
 }
 
-EXPORT int madvise(void *address, size_t bytes, int advice)
+static int advise(void *address, size_t bytes, int advice)
 {
     if (!pager_owns(address))
         return NEXT(madvise)(address, bytes, advice);
@@ -54,6 +56,12 @@ EXPORT int madvise(void *address, size_t bytes, int advice)
     return (int)as_libc_result(SYS(SYS_madvise, address, bytes, advice));
 }
 
+EXPORT int madvise(void *address, size_t bytes, int advice)
+{
+    BEGIN_MAPPING_CALL(SYS_madvise, (long)address, (long)bytes, advice);
+    return (int)end_mapping_call(&call, advise(address, bytes, (int)call.arguments[2]));
+}
+
 EXPORT int posix_madvise(void *address, size_t bytes, int advice)
 {
     return pager_owns(address) ? 0 : NEXT(posix_madvise)(address, bytes, advice);
@@ -62,25 +70,42 @@ EXPORT int posix_madvise(void *address, size_t bytes, int advice)
 EXPORT int mprotect(void *address, size_t bytes, int protection)
 {
     pager_release_to_kernel(address, bytes, false);
-    return NEXT(mprotect)(address, bytes, protection);
+    BEGIN_MAPPING_CALL(SYS_mprotect, (long)address, (long)bytes, protection);
+    int result = (int)end_mapping_call(&call, NEXT(mprotect)(address, bytes, protection));
+    watch_if_worthwhile(swap_mapped_bytes(), __builtin_return_address(0));
+    return result;
 }
 
 EXPORT int pkey_mprotect(void *address, size_t bytes, int protection, int key)
 {
     pager_release_to_kernel(address, bytes, false);
-    return NEXT(pkey_mprotect)(address, bytes, protection, key);
+    BEGIN_MAPPING_CALL(SYS_pkey_mprotect, (long)address, (long)bytes, protection, key);
+    return (int)end_mapping_call(&call, NEXT(pkey_mprotect)(address, bytes, protection, key));
 }
 
 EXPORT int mlock(const void *address, size_t bytes)
 {
     pager_release_to_kernel(address, bytes, false);
+    swap_keep(address, bytes);
     return NEXT(mlock)(address, bytes);
 }
 
 EXPORT int mlock2(const void *address, size_t bytes, unsigned flags)
 {
     pager_release_to_kernel(address, bytes, false);
+    swap_keep(address, bytes);
     return NEXT(mlock2)(address, bytes, flags);
+}
+
+/* tcmalloc grows this way, and `operator new` reaches it past our malloc. */
+EXPORT void *sbrk(intptr_t growth)
+{
+    static _Atomic uint64_t grown;
+    void *result = NEXT(sbrk)(growth);
+    if (growth > 0)
+        watch_if_worthwhile(atomic_fetch_add(&grown, growth) + (uint64_t)growth,
+                            __builtin_return_address(0));
+    return result;
 }
 
 EXPORT int mlockall(int flags)

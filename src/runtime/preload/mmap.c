@@ -6,7 +6,10 @@
 #include "runtime/pager/pager.h"
 #include "runtime/preload/async_io.h"
 #include "runtime/preload/callers.h"
+#include "runtime/preload/mappers.h"
+#include "runtime/preload/mapping_calls.h"
 #include "runtime/preload/remap.h"
+#include "runtime/preload/shared_memory.h"
 #include "runtime/preload/wrap.h"
 
 #include <errno.h>
@@ -56,8 +59,8 @@ static void *fail(int error)
     return MAP_FAILED;
 }
 
-static void *map(void *address, size_t bytes, int protection, int flags, int fd, off_t offset,
-                 const void *const *frame)
+static void *map_as_asked(void *address, size_t bytes, int protection, int flags, int fd,
+                          off_t offset, const void *const *frame)
 {
     void *mapping = NULL;
     if (!address && !offset && is_for_pager(bytes, protection, flags, *frame)) {
@@ -67,6 +70,9 @@ static void *map(void *address, size_t bytes, int protection, int flags, int fd,
         if (answer != PAGER_DECLINED)
             return answer == PAGER_ALLOCATED ? mapping : fail(ENOMEM);
     }
+    if (job && (flags & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED &&
+        shared_memory_was_left_behind(fd))
+        return fail(ESTALE);
     if (flags & MAP_FIXED)
         pager_release_to_kernel(address, bytes, true);
     mapping = NEXT(mmap)(address, bytes, protection, flags, fd, offset);
@@ -75,9 +81,36 @@ static void *map(void *address, size_t bytes, int protection, int flags, int fd,
     return mapping;
 }
 
+static void *map(void *address, size_t bytes, int protection, int flags, int fd, off_t offset,
+                 const void *const *frame)
+{
+    /* What is only read can be dropped whoever has mapped it. */
+    bool is_only_read = !(flags & MAP_ANONYMOUS) && (flags & MAP_SHARED || protection == PROT_READ);
+    struct mapping_call call = {
+        .number = SYS_mmap,
+        .arguments = {(long)address, (long)bytes, protection, flags, fd, offset},
+        .mapper = !job || (bytes < MIN_SWAPPED_BYTES && !(flags & MAP_FIXED)) ? MAPPER_UNKNOWN
+                  : is_only_read                                              ? MAPPER_TRUSTED
+                                 : mapper_of(*frame, bytes, !(flags & MAP_ANONYMOUS)),
+        .caller = *frame,
+    };
+    swap_before_call(&call);
+    return (void *)end_mapping_call(
+        &call, (long)map_as_asked(address, bytes, protection, flags, fd, offset, frame));
+}
+
 EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
-    return map(address, bytes, protection, flags, fd, offset, RETURN_ADDRESS_SLOT);
+    const void *const *frame = RETURN_ADDRESS_SLOT;
+    bool may_be_file = (flags & ~MAP_POPULATE) == (MAP_SHARED | MAP_ANONYMOUS) && !offset &&
+                       protection == READ_WRITE && !caller_is_exempt(*frame);
+    int file = may_be_file ? shared_memory_file_for(bytes) : -1;
+    void *mapping = file < 0 ? map(address, bytes, protection, flags, fd, offset, frame)
+                             : map(address, bytes, protection, MAP_SHARED, file, 0, frame);
+    if (file >= 0)
+        SYS(SYS_close, file);
+    watch_if_worthwhile(swap_mapped_bytes(), *frame);
+    return mapping;
 }
 
 EXPORT void *mmap64(void *address, size_t bytes, int protection, int flags, int fd, off_t offset)
@@ -88,7 +121,7 @@ static bool is_valid_range(const void *address, size_t bytes)
     return (uintptr_t)address % PAGE_BYTES == 0 && bytes > 0 && bytes <= PTRDIFF_MAX;
 }
 
-EXPORT int munmap(void *address, size_t bytes)
+static int unmap(void *address, size_t bytes)
 {
     if (!pager_overlaps(address, bytes))
         return NEXT(munmap)(address, bytes);
@@ -97,6 +130,14 @@ EXPORT int munmap(void *address, size_t bytes)
     post_event(EVENT_FREED, PLACE_RAM, (uintptr_t)address, 0);
     pager_unmap(address, bytes);
     return 0;
+}
+
+EXPORT int munmap(void *address, size_t bytes)
+{
+    if (attribution_has_mapped_weights && swap_is_in_file(address))
+        post_event(EVENT_UNMAPPED, PLACE_RAM, (uintptr_t)address, bytes);
+    BEGIN_MAPPING_CALL(SYS_munmap, (long)address, (long)bytes);
+    return (int)end_mapping_call(&call, unmap(address, bytes));
 }
 
 static void *resize_region(char *region, size_t bytes, size_t new_bytes, bool may_move,
@@ -120,17 +161,13 @@ static void *resize_region(char *region, size_t bytes, size_t new_bytes, bool ma
     return moved;
 }
 
-EXPORT void *mremap(void *address, size_t bytes, size_t new_bytes, int flags, ...)
+static void *remap(void *address, size_t bytes, size_t new_bytes, int flags, void *target,
+                   const void *const *frame)
 {
-    va_list arguments;
-    va_start(arguments, flags);
-    void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
-    va_end(arguments);
-
     if (pager_owns(address) && !(flags & ~MREMAP_MAYMOVE) && is_valid_range(address, bytes) &&
         is_valid_range(address, new_bytes) && pager_is_region(address, round_up(bytes, PAGE_BYTES)))
         return resize_region(address, round_up(bytes, PAGE_BYTES), round_up(new_bytes, PAGE_BYTES),
-                             flags, RETURN_ADDRESS_SLOT);
+                             flags, frame);
     pager_release_to_kernel(address, bytes, false);
     if (flags & MREMAP_FIXED)
         pager_release_to_kernel(target, new_bytes, true);
@@ -142,4 +179,15 @@ EXPORT void *mremap(void *address, size_t bytes, size_t new_bytes, int flags, ..
     if (moved == MAP_FAILED && errno == EFAULT && pager_range.bytes)
         moved = (void *)as_libc_result(remap_in_parts(address, bytes, new_bytes, flags, target));
     return moved;
+}
+
+EXPORT void *mremap(void *address, size_t bytes, size_t new_bytes, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
+    va_end(arguments);
+    BEGIN_MAPPING_CALL(SYS_mremap, (long)address, (long)bytes, (long)new_bytes, flags);
+    return (void *)end_mapping_call(
+        &call, (long)remap(address, bytes, new_bytes, flags, target, RETURN_ADDRESS_SLOT));
 }

@@ -45,7 +45,9 @@ static ssize_t copy_part(copy_function *copy, pid_t pid, struct iovec local, str
     pager_hold(local.iov_base, local.iov_len, !writes_remote);
     pager_hold(range.start, is_self ? range.bytes : 0, writes_remote);
     struct peer_slot *slot = desk ? peer_ask(desk, pid, range, writes_remote) : NULL;
+    peer_begin_write(writes_remote ? desk : NULL, pid);
     ssize_t result = copy(pid, &local, 1, &remote, 1, 0);
+    peer_end_write(writes_remote ? desk : NULL);
     peer_release(desk, slot);
     pager_unhold(range.start, is_self ? range.bytes : 0);
     pager_unhold(local.iov_base, local.iov_len);
@@ -71,9 +73,11 @@ static ssize_t copy_in_parts(copy_function *copy, pid_t pid, struct cursor local
     }
 }
 
-static bool may_be_paged(pid_t pid, const struct iovec *remote, size_t count)
+static bool needs_care(pid_t pid, const struct iovec *remote, size_t count, bool writes_remote)
 {
     const struct peer_desk *desk = desk_of(pid);
+    if (desk && writes_remote)
+        return true;
     for (size_t i = 0; desk && i < count; i++)
         if ((uintptr_t)remote[i].iov_base - desk->start < desk->bytes)
             return true;
@@ -86,8 +90,8 @@ static bool may_be_paged(pid_t pid, const struct iovec *remote, size_t count)
                         unsigned long flags)                                                       \
     {                                                                                              \
         bool is_valid = local && remote && !flags && count <= IOV_MAX && remote_count <= IOV_MAX;  \
-        if (!is_valid ||                                                                           \
-            !(buffers_are_paged(local, count) || may_be_paged(pid, remote, remote_count)))         \
+        if (!is_valid || !(buffers_are_paged(local, count) ||                                      \
+                           needs_care(pid, remote, remote_count, writes_remote)))                  \
             return NEXT(name)(pid, local, count, remote, remote_count, flags);                     \
         return copy_in_parts(NEXT(name), pid, (struct cursor){local, local + count, 0},            \
                              (struct cursor){remote, remote + remote_count, 0}, writes_remote);    \

@@ -39,6 +39,8 @@ EXPORT int epoll_pwait2(int fd, struct epoll_event *events, int count,
 {
     if (!NEXT(epoll_pwait2))
         return (int)as_libc_result(-ENOSYS);
+    if (!pager_owns(events))
+        return NEXT(epoll_pwait2)(fd, events, count, timeout, KERNEL_MASK);
     struct hold hold;
     hold_range(&hold, events, (size_t)count * sizeof *events, true);
     int result = NEXT(epoll_pwait2)(fd, events, count, timeout, KERNEL_MASK);

@@ -21,8 +21,6 @@ static void pin_if_zero_copy(const struct buffers *b, int flags)
 EXPORT ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
                       __CONST_SOCKADDR_ARG address, socklen_t length)
 {
-    if (!pager_owns(buffer))
-        return NEXT(sendto)(fd, buffer, bytes, flags, address, length);
     struct buffers b = buffers_of(buffer, bytes, BUFFERS_SEND, fd);
     while (buffers_next(&b)) {
         pin_if_zero_copy(&b, flags);
@@ -33,16 +31,17 @@ EXPORT ssize_t sendto(int fd, const void *buffer, size_t bytes, int flags,
 
 EXPORT ssize_t send(int fd, const void *buffer, size_t bytes, int flags)
 {
-    if (!pager_owns(buffer))
-        return NEXT(send)(fd, buffer, bytes, flags);
-    return sendto(fd, buffer, bytes, flags, (const struct sockaddr *)NULL, 0);
+    struct buffers b = buffers_of(buffer, bytes, BUFFERS_SEND, fd);
+    while (buffers_next(&b)) {
+        pin_if_zero_copy(&b, flags);
+        b.result = NEXT(send)(fd, b.parts->iov_base, b.parts->iov_len, flags);
+    }
+    return b.result;
 }
 
 EXPORT ssize_t recvfrom(int fd, void *buffer, size_t bytes, int flags, __SOCKADDR_ARG address,
                         socklen_t *length)
 {
-    if (!pager_owns(buffer))
-        return NEXT(recvfrom)(fd, buffer, bytes, flags, address, length);
     struct buffers b = buffers_of(buffer, bytes, receiving(flags), fd);
     while (buffers_next(&b))
         b.result = NEXT(recvfrom)(fd, b.parts->iov_base, b.parts->iov_len, flags, address, length);
@@ -51,9 +50,10 @@ EXPORT ssize_t recvfrom(int fd, void *buffer, size_t bytes, int flags, __SOCKADD
 
 EXPORT ssize_t recv(int fd, void *buffer, size_t bytes, int flags)
 {
-    if (!pager_owns(buffer))
-        return NEXT(recv)(fd, buffer, bytes, flags);
-    return recvfrom(fd, buffer, bytes, flags, (struct sockaddr *)NULL, NULL);
+    struct buffers b = buffers_of(buffer, bytes, receiving(flags), fd);
+    while (buffers_next(&b))
+        b.result = NEXT(recv)(fd, b.parts->iov_base, b.parts->iov_len, flags);
+    return b.result;
 }
 
 static bool is_paged(const struct msghdr *message)
@@ -80,12 +80,14 @@ static struct msghdr part_of(const struct msghdr *message, const struct buffers 
 
 EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 {
-    if (!is_paged(message))
+    if (!message || message->msg_iovlen > IOV_MAX)
         return NEXT(sendmsg)(fd, message, flags);
     struct iovec extras[] = {{message->msg_name, message->msg_namelen},
                              {message->msg_control, message->msg_controllen}};
     struct hold hold;
-    hold_vector(&hold, extras, 2, false);
+    bool holds_extras = buffers_are_paged(extras, 2);
+    if (holds_extras)
+        hold_vector(&hold, extras, 2, false);
     struct buffers b =
         buffers_of_vector(message->msg_iov, (int)message->msg_iovlen, BUFFERS_SEND, fd);
     while (buffers_next(&b)) {
@@ -93,13 +95,14 @@ EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
         pin_if_zero_copy(&b, flags);
         b.result = NEXT(sendmsg)(fd, &part, flags);
     }
-    hold_end(&hold);
+    if (holds_extras)
+        hold_end(&hold);
     return b.result;
 }
 
 EXPORT ssize_t recvmsg(int fd, struct msghdr *message, int flags)
 {
-    if (!is_paged(message))
+    if (!is_paged(message) && !(message && flags & MSG_WAITALL && message->msg_iovlen <= IOV_MAX))
         return NEXT(recvmsg)(fd, message, flags);
     struct iovec extras[] = {{message->msg_name, message->msg_namelen},
                              {message->msg_control, message->msg_controllen}};

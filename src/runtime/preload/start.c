@@ -19,6 +19,9 @@
 #include <link.h>
 #include <stdlib.h>
 
+/* NULL unless the program is Python. */
+__attribute__((weak, visibility("default"))) int Py_IsInitialized(void);
+
 /* One that is linked into the program, or preloaded before us; or NULL. */
 static const void *malloc_ahead_of_ours(void)
 {
@@ -45,7 +48,11 @@ __attribute__((constructor)) static void join_job(void)
         callers_exempt((const void *)gnu_get_libc_version);
         callers_exempt((const void *)_r_debug.r_brk); /* a function in the dynamic loader */
         callers_exempt((const void *)NEXT(malloc));   /* its arenas hold the small blocks */
-        callers_exempt(malloc_ahead_of_ours());
+        const void *ahead = malloc_ahead_of_ours();
+        callers_exempt(ahead);
+        callers_note(ROLE_MALLOC, (const void *)NEXT(malloc));
+        callers_note(ROLE_MALLOC_AHEAD, ahead);
+        callers_note(ROLE_INTERPRETER, (const void *)Py_IsInitialized);
         descriptors_after_fork();
         forks_register_handlers();
         masks_adopt();

@@ -6,12 +6,15 @@
 #include "runtime/preload/async_io.h"
 #include "runtime/preload/forks.h"
 #include "runtime/preload/other_calls.h"
+#include "runtime/preload/remap.h"
 #include "runtime/preload/wrap.h"
+#include "runtime/swap/swap.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/uio.h>
@@ -146,6 +149,26 @@ static bool prepare(long number, const long *a)
     return false;
 }
 
+static bool changes_mappings(long number)
+{
+    return number == SYS_mmap || number == SYS_munmap || number == SYS_mremap ||
+           number == SYS_madvise || number == SYS_mprotect || number == SYS_pkey_mprotect ||
+           number == SYS_mlock || number == SYS_mlock2;
+}
+
+/* Who maps memory this way may well change it in assembly, so swap is not told of new mappings. */
+static long change_mappings(long number, const long *given)
+{
+    struct mapping_call call = {.number = number};
+    const long *a = memcpy(call.arguments, given, sizeof call.arguments);
+    swap_before_call(&call);
+    long result = sys_call6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (number == SYS_mremap && result == -EFAULT && pager_range.bytes)
+        result = remap_in_parts((char *)a[0], (size_t)a[1], (size_t)a[2], (int)a[3], (char *)a[4]);
+    swap_after_call(&call, result);
+    return result;
+}
+
 EXPORT long syscall(long number, ...)
 {
     long a[CALL_ARGUMENTS];
@@ -161,7 +184,10 @@ EXPORT long syscall(long number, ...)
     async_io_before_call(number, a);
     struct call_holds holds;
     bool is_holding = prepare(number, a) && other_call_hold(&holds, a);
-    result = sys_call6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (number == SYS_userfaultfd) /* a new mapping would lose what it has registered */
+        swap_forbid();
+    result = changes_mappings(number) ? change_mappings(number, a)
+                                      : sys_call6(number, a[0], a[1], a[2], a[3], a[4], a[5]);
     if (is_holding)
         hold_end(&holds.hold);
     async_io_after_call(number, a, result);

@@ -20,14 +20,14 @@ static pthread_key_t end_key;
 
 bool thread_is_jobs_only(void)
 {
-    return procfs_own_threads().living == services_count() + 1;
+    return procfs_threads(0).living == services_count() + 1;
 }
 
 /* libc calls exit when the last thread ends, and that is never while ours run. */
 static void close_if_last(void *unused)
 {
     (void)unused;
-    struct thread_count threads = procfs_own_threads();
+    struct thread_count threads = procfs_threads(0);
     if (threads.first_has_ended && threads.living <= services_count()) {
         sys_set_signal_mask(last_mask);
         exit(0);

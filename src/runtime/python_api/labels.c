@@ -4,6 +4,7 @@
 #include "runtime/attribution/attribution.h"
 #include "runtime/attribution/origins.h"
 #include "runtime/python_api/api.h"
+#include "runtime/swap/swap.h"
 
 #include <dlfcn.h>
 
@@ -41,6 +42,15 @@ PYTHON_API(void, tag, (uint64_t address, bool is_weight))
 {
     post_event(EVENT_TAGGED, PLACE_RAM, address,
                is_weight ? HOLDING_WEIGHTS : HOLDING_OPTIMIZER_STATE);
+}
+
+/* No allocator has reported such a weight. */
+PYTHON_API(void, note_if_mapped, (const void *weight, uint64_t bytes))
+{
+    if (bytes >= MIN_TRACKED_BYTES && swap_is_in_file(weight)) {
+        attribution_has_mapped_weights = true;
+        post_allocation_event(EVENT_MAPPED, PLACE_RAM, (uintptr_t)weight, bytes, NULL);
+    }
 }
 
 PYTHON_API(void, finish_labels, (void))

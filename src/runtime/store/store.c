@@ -67,13 +67,13 @@ static int write_run(struct stored *pieces, const struct iovec *parts, size_t co
         return 0;
 
     struct extent extent;
-    int error = spill_space_claim((uint16_t)(bytes / SECTOR_BYTES), &extent);
+    int error = spill_space_claim(&space_for_blocks, (uint16_t)(bytes / SECTOR_BYTES), &extent);
     if (error)
         return error;
-    error = spill_file_write(spill_space_file(extent), filled, filled_count,
+    error = spill_file_write(spill_space_file(&space_for_blocks, extent), filled, filled_count,
                              (uint64_t)extent.sector * SECTOR_BYTES);
     if (error) {
-        spill_space_release(extent);
+        spill_space_release(&space_for_blocks, extent);
         return error;
     }
     for (size_t i = 0; i < count; i++) {
@@ -143,7 +143,7 @@ static int read_run(const struct stored *pieces, size_t count, struct extent run
             parts[part_count++] = (struct iovec){data + i * PIECE_BYTES, stored_bytes(&pieces[i])};
     int error = 0;
     if (part_count)
-        error = spill_file_read(spill_space_file(run), parts, part_count,
+        error = spill_file_read(spill_space_file(&space_for_blocks, run), parts, part_count,
                                 (uint64_t)run.sector * SECTOR_BYTES);
     for (size_t i = 0; i < count && !error; i++) {
         if (pieces[i].extent.sectors)
@@ -194,7 +194,7 @@ void store_release(struct stored *pieces, size_t count)
         size_t length = next_run(pieces + done, count - done, &run);
         /* Writing zeros over zeros would make the table of an untouched block resident. */
         if (run.sectors) {
-            spill_space_release(run);
+            spill_space_release(&space_for_blocks, run);
             memset(pieces + done, 0, length * sizeof *pieces);
         }
         done += length;

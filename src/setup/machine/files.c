@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 
+#include <dirent.h>
 #include <limits.h>
 
 FILE *kernel_file_open(const char *folder, const char *name)
@@ -38,6 +39,18 @@ bool process_file_each_line(int pid, const char *name, line_visitor *visit, void
     procfs_each_line(&file, visit, context);
     descriptor_close(&file);
     return true;
+}
+
+void process_each_thread(int pid, void (*visit)(int tid, void *context), void *context)
+{
+    char path[48];
+    (void)snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            visit((int)procfs_number(entry->d_name), context);
+    if (folder)
+        closedir(folder);
 }
 
 void smaps_add_line(const char *line, void *sizes)

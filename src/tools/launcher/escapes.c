@@ -7,7 +7,6 @@
 #include "setup/text/size.h"
 #include "tools/launcher/process.h"
 
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,37 +101,38 @@ static uint64_t examine(int pid, struct account *account)
     return held;
 }
 
-static size_t add_children(int pid, int *pids, size_t count)
+struct family {
+    int pids[MOST_PROCESSES];
+    size_t count, next;
+};
+
+static void add_children(int tid, void *context)
 {
-    char pattern[64];
-    glob_t threads = {0};
-    (void)snprintf(pattern, sizeof pattern, "/proc/%d/task/*", pid);
-    glob(pattern, GLOB_NOSORT, NULL, &threads);
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        char *list = (char *)kernel_file_text(threads.gl_pathv[i], "children");
-        for (long child; count < MOST_PROCESSES && (child = strtol(list, &list, 10)) > 0;)
-            pids[count++] = (int)child;
-    }
-    globfree(&threads);
-    return count;
+    struct family *family = context;
+    char name[48];
+    (void)snprintf(name, sizeof name, "task/%d/children", tid);
+    char *list = (char *)process_file_text(family->pids[family->next], name);
+    for (long child; family->count < MOST_PROCESSES && (child = strtol(list, &list, 10)) > 0;)
+        family->pids[family->count++] = (int)child;
 }
 
 void escapes_watch(int first)
 {
     static struct duty_cycle scans;
-    static int pids[MOST_PROCESSES];
+    static struct family family;
     uint64_t now = sys_now();
     if (!duty_is_due(&scans, ESCAPE_SCAN_DUTY, now))
         return;
     uint64_t held = 0;
-    pids[0] = first;
-    for (size_t next = 0, count = 1; next < count; next++) {
-        int index = budget_account_index(&job->ledger, pids[next]);
+    family.pids[0] = first;
+    for (family.next = 0, family.count = 1; family.next < family.count; family.next++) {
+        int pid = family.pids[family.next];
+        int index = budget_account_index(&job->ledger, pid);
         struct account *account = index < 0 ? NULL : &job->ledger.accounts[index];
         if (account && account->is_launcher)
             continue;
-        held += examine(pids[next], account);
-        count = add_children(pids[next], pids, count);
+        held += examine(pid, account);
+        process_each_thread(pid, add_children, &family);
     }
     job->ledger.outsiders = held;
     duty_note_run(&scans, ESCAPE_SCAN_DUTY, sys_now() - now, sys_now());

@@ -3,23 +3,17 @@
 #include "setup/machine/files.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Once a process's first thread has ended, only the others' files show its memory. */
-static int living_thread(int pid)
+static void note_thread(int tid, void *found)
 {
-    char pattern[64];
-    glob_t threads = {0};
-    (void)snprintf(pattern, sizeof pattern, "/proc/%d/task/*", pid);
-    int found = pid;
-    if (glob(pattern, GLOB_NOSORT, NULL, &threads) == 0 && threads.gl_pathc > 1)
-        found = (int)strtol(strrchr(threads.gl_pathv[1], '/') + 1, NULL, 10);
-    globfree(&threads);
-    return found;
+    struct process_reading *reading = found;
+    if (procfs_thread_has_ended(reading->thread))
+        reading->thread = tid;
 }
 
 struct process_reading process_read(int pid)
@@ -33,7 +27,7 @@ struct process_reading process_read(int pid)
     } else if (strstr(reading.status, "\nThreads:\t1\n")) {
         reading.life = ENDED;
     } else {
-        reading.thread = living_thread(pid);
+        process_each_thread(pid, note_thread, &reading);
         reading.status = process_file_text(reading.thread, "status");
         reading.life = procfs_residency(reading.status, &reading.residency) ? ALIVE : ENDING;
     }

@@ -9,6 +9,8 @@
 #include "tools/launcher/pool/outer_job.h"
 #include "tools/launcher/proc_accounting.h"
 #include "tools/launcher/recording.h"
+#include "tools/launcher/serving/pause.h"
+#include "tools/launcher/serving/serving.h"
 #include "tools/launcher/signal_probe.h"
 #include "tools/launcher/spill_files.h"
 #include "tools/recorder/recorder.h"
@@ -91,12 +93,18 @@ static void pass_on(const siginfo_t *info, pid_t child)
 /* False while the job is still running. */
 static bool has_ended(pid_t child, int *status, struct rusage *usage)
 {
-    if (wait4(child, status, WNOHANG | WUNTRACED, usage) != child)
+    siginfo_t change = {0};
+    waitid(P_PID, (id_t)child, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    if (change.si_pid != child || change.si_code == CLD_TRAPPED) /* by a pause */
         return false;
+    if (change.si_code != CLD_STOPPED)
+        return wait4(child, status, WNOHANG, usage) == child && !WIFSTOPPED(*status);
     /* The shell watches us, not the job. Whoever sends SIGSTOP continues only whom it stopped. */
-    if (WIFSTOPPED(*status) && WSTOPSIG(*status) != SIGSTOP)
-        act_by_default(WSTOPSIG(*status));
-    return !WIFSTOPPED(*status);
+    int signal = change.si_status;
+    waitid(P_PID, (id_t)child, &change, WSTOPPED | WNOHANG);
+    if (signal != SIGSTOP)
+        act_by_default(signal);
+    return false;
 }
 
 static struct end_entry ending_of(int status)
@@ -110,9 +118,11 @@ static struct end_entry ending_of(int status)
 int supervise(const char *program, const struct run_options *options)
 {
     uint64_t started_at = sys_now();
+    job->errands.is_open = true;
     pid_t child = start_job(program, options->command);
     close_the_jobs_descriptors();
     signal_probe_start();
+    serving_begin();
 
     int status = 0;
     struct rusage usage = {0};
@@ -126,7 +136,9 @@ int supervise(const char *program, const struct run_options *options)
         int signal = sigtimedwait(&all, &info, &(struct timespec){0, (long)pause});
         if (signal > 0)
             pass_on(&info, child);
-        if (signal > 0 || sys_now() - counted_at >= TICK) {
+        pause_collect_the_dead(child);
+        bool is_news = signal > 0 && !(signal == SIGCHLD && info.si_code == CLD_TRAPPED);
+        if (is_news || sys_now() - counted_at >= TICK) {
             escapes_watch(child);
             proc_accounting_update();
             counted_at = sys_now();
@@ -142,6 +154,7 @@ int supervise(const char *program, const struct run_options *options)
             kill(child, SIGKILL);
         }
     }
+    serving_end();
     signal_probe_end();
     spill_files_let_go();
     bool stopped = job->notices.stopped;

@@ -19,7 +19,7 @@ struct process {
     uint64_t allocations, backward_passes, steps;
     uint64_t resizing; /* the size of the block that its next one replaces */
     uint16_t last_origin;
-    uint64_t blocks, paged, unpageable;
+    uint64_t blocks, paged, mapped, unpageable;
 
     struct share {
         uint64_t tracked, level, highest;
@@ -38,7 +38,7 @@ struct block {
     uint32_t phase_serial;   /* in which it was made */
     uint16_t process, origin;
     uint8_t place, tag; /* `tag` is an enum holding_kind */
-    bool paged;
+    bool paged, mapped;
     bool outside_cache; /* offloaded or relocated, and so not in the framework's cache */
 };
 

@@ -50,6 +50,7 @@ static void count_block(struct process *process, const struct block *block, bool
     uint64_t change = has_come ? block->bytes : -block->bytes;
     process->blocks += has_come ? 1 : -(uint64_t)1;
     process->paged += block->paged ? change : 0;
+    process->mapped += block->mapped ? change : 0;
     process->in[block->place].tracked += change;
     recorder.places[block->place].tracked += change;
     recorder.places[block->place].outside_cache += block->outside_cache ? change : 0;
@@ -77,14 +78,31 @@ static void remove_blocks(struct process *process, unsigned place)
     }
 }
 
+static void remove_unmapped(struct process *process, const struct ring_event *event)
+{
+    size_t index = 0;
+    for (struct block *block; process->mapped && (block = blocks_from(&index));) {
+        if (block->process == number_of(process) && block->mapped &&
+            block->address - event->address < event->value)
+            remove_block(process, block, true);
+        else
+            index++;
+    }
+}
+
 static void add_block(struct process *process, const struct ring_event *event)
 {
     struct block *stale = blocks_find(number_of(process), event->address);
     /* A cache's own memory is counted as the tensors in it. */
     if (!event->value || (event->type == EVENT_ALLOCATED && process->in[event->place].cached))
         return;
+    bool is_mapped = event->type == EVENT_MAPPED;
+    if (stale && is_mapped && stale->mapped) /* it has been noted twice */
+        return;
     if (stale)
         remove_block(process, stale, true);
+    if (is_mapped)
+        kinds_note_weight(event->value);
     struct block block = {
         .address = event->address,
         .bytes = event->value,
@@ -95,6 +113,8 @@ static void add_block(struct process *process, const struct ring_event *event)
         .origin = event->origin,
         .place = event->place,
         .paged = event->type == EVENT_PAGED,
+        .mapped = is_mapped,
+        .tag = is_mapped ? HOLDING_WEIGHTS : 0,
     };
     if (!blocks_add(&block)) {
         recorder.totals.lost_events++;
@@ -216,7 +236,11 @@ void tracker_take(const struct ring_event *event)
     case EVENT_PAGED:
     case EVENT_ALLOCATED:
     case EVENT_TENSOR:
+    case EVENT_MAPPED:
         add_block(process, event);
+        break;
+    case EVENT_UNMAPPED:
+        remove_unmapped(process, event);
         break;
     case EVENT_FREED:
     case EVENT_RESIZING:

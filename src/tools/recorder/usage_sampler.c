@@ -33,13 +33,15 @@ static uint64_t held_in_ram(const struct account *account)
 
 static uint64_t only_on_disk(const struct process *process, const struct account *account)
 {
-    return min_u64(sub_sat(process->paged, account->pageable + account->committed), account->disk);
+    uint64_t in_blocks = sub_sat(process->paged, account->pageable + account->committed);
+    return min_u64(in_blocks + account->swapped, account->disk);
 }
 
 /* A block counts as resident from when it is allocated, or only later; so there are two bounds. */
 static void measure_unpageable(struct process *process, const struct account *account)
 {
-    uint64_t resident = sub_sat(held_in_ram(account), account->on_device[HOST_SLOT]);
+    uint64_t resident = sub_sat(held_in_ram(account), account->on_device[HOST_SLOT]) +
+                        account->swapped + min_u64(account->loose, process->mapped);
     uint64_t frames = account->pageable;
     uint64_t unpublished = account->disk ? 0 : process->paged;
     uint64_t least = sub_sat(resident, max_u64(frames + account->committed, unpublished));

@@ -121,9 +121,9 @@ def test_copies_are_made_ahead_and_behind_the_compute(card):
 
 
 def test_homes_that_ram_cannot_hold_get_a_clear_error(card):
-    run = card.run("jobs.py huge", "--ram", "1G")
+    run = card.run("jobs.py huge", "--ram", "768M")
     assert run.ran_out()
-    assert "cannot go on to the disk" in run.stderr and "1.00 GiB of RAM are full" in run.stderr
+    assert "cannot go on to the disk" in run.stderr and "768 MiB of RAM are full" in run.stderr
 
 
 def test_an_older_pytorch_moves_state_one_way_and_says_so_once(card):

@@ -66,6 +66,13 @@ def test_a_nested_run_keeps_to_the_outer_budget(each_backend, flags):
     assert "wrote 0 B" not in traffic
 
 
+def test_more_processes_than_there_are_accounts(overspill):
+    script = 'for i in $(seq 2100); do sleep 100 & pids="$pids $!"; done; $0 96 1; kill $pids'
+    result = overspill.run("sh", "-c", script, overspill.program("hog"), ram="2G").succeeded()
+    assert "the job has more than 2,048 at once" in result.stderr
+    assert "right" in result.stdout
+
+
 def test_a_file_that_was_mapped_is_not_in_the_peak(overspill):
     result = overspill.run(sys.executable, "-c", MAPS_A_FILE, ram="100M").succeeded()
     assert result.size("peak resident") < 40 * MIB

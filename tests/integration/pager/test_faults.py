@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import MIB, descendants, ending, is_running, wait_until
+from harness import MIB, ending, is_running, wait_until
+from summed_pss import descendants
 
 AT_ONCE = 8
 CAUSES = {

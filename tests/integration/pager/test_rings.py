@@ -17,6 +17,7 @@ def test_it_costs_nothing(each_backend, name):
         "reads_into_spilled_memory",
         "liburing_reads_into_spilled_memory",
         "an_unseen_ring_pins_a_buffer",
+        "the_same_with_no_descriptor_to_spare",
     ],
 )
 def test_a_job_that_needs_it_works(each_backend, name):

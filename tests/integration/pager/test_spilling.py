@@ -69,6 +69,13 @@ def test_a_mapped_file_forces_no_spilling(each_backend):
         data.truncate(200 * MIB)
     result = each_backend.case("workloads", "maps_a_large_file").succeeded()
     assert result.size("wrote") == 0
+    assert result.peak_rss < 128 * MIB
+
+
+def test_without_a_budget_a_mapped_file_stays_mapped(overspill):
+    with (overspill.folder / "data").open("wb") as data:
+        data.truncate(200 * MIB)
+    result = overspill.call("run", overspill.program("workloads"), "maps_a_large_file").succeeded()
     assert result.size("plus") == pytest.approx(200 * MIB, rel=0.05)
 
 
@@ -82,8 +89,9 @@ def test_the_limit_on_mappings_is_kept(overspill):
     assert result.succeeded().size("read") > 0
 
 
-def test_unpageable_memory_over_the_budget(each_backend):
-    result = each_backend.case("workloads", "too_many_small_blocks").succeeded()
+def test_unpageable_memory_over_the_budget(overspill):
+    overspill.wrapper = [overspill.program("confine"), "no-ptrace"]
+    result = overspill.case("workloads", "too_many_small_blocks").succeeded()
     assert result.stderr.count("going on over budget") == 1
 
 

@@ -123,14 +123,6 @@ static void *work(void *argument)
     return NULL;
 }
 
-static int temporary_file(size_t bytes)
-{
-    char name[] = "model-XXXXXX";
-    int fd = mkstemp(name);
-    REQUIRE(fd >= 0 && unlink(name) == 0 && ftruncate(fd, (off_t)bytes) == 0);
-    return fd;
-}
-
 int main(int argc, char **argv)
 {
     static struct worker workers[THREADS];

@@ -70,6 +70,14 @@ static inline void spill(void)
     free(filled(LARGE, 99));
 }
 
+static inline int temporary_file(size_t bytes)
+{
+    char name[] = "temporary-XXXXXX";
+    int fd = mkstemp(name);
+    REQUIRE(fd >= 0 && unlink(name) == 0 && ftruncate(fd, (off_t)bytes) == 0);
+    return fd;
+}
+
 static inline int status_of(pid_t child)
 {
     int status = -1;

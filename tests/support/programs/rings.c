@@ -5,6 +5,7 @@
 #include <liburing.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define PART (4 * MIB)
@@ -134,18 +135,34 @@ static void liburing_reads_into_spilled_memory(void)
 
 /* The kernel keeps a registered buffer's pages. If they were reused, the read would land elsewhere.
  */
-static void an_unseen_ring_pins_a_buffer(void)
+static void pin_a_buffer_unseen(bool uses_all_descriptors)
 {
     char *block = filled(LARGE, 1);
     char *buffer = filled(PART, 2);
+    struct io_uring_sqe request = reading(IORING_OP_READ_FIXED, buffer);
+    int last = dup(0);
+    if (uses_all_descriptors) {
+        REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)last + 1, 4096}) == 0);
+        close(last); /* for the ring */
+    }
     struct ring ring = open_ring(arch_syscall);
     struct iovec registered = {buffer, PART};
     while (arch_syscall(SYS_io_uring_register, ring.fd, IORING_REGISTER_BUFFERS, (long)&registered,
                         1, 0, 0) == -EFAULT)
         fill(buffer, PART, 2);
     REQUIRE(holds(block, LARGE, 1));
-    REQUIRE(perform(&ring, reading(IORING_OP_READ_FIXED, buffer)) == (int)PART);
+    REQUIRE(perform(&ring, request) == (int)PART);
     REQUIRE(is_zero(buffer, PART) && holds(block, LARGE, 1));
+}
+
+static void an_unseen_ring_pins_a_buffer(void)
+{
+    pin_a_buffer_unseen(false);
+}
+
+static void the_same_with_no_descriptor_to_spare(void)
+{
+    pin_a_buffer_unseen(true);
 }
 
 static void paging_goes_on_afterwards(void)
@@ -160,4 +177,4 @@ static void paging_goes_on_afterwards(void)
 
 MAIN(CASE(only_probed_for), CASE(used_for_events), CASE(reads_into_spilled_memory),
      CASE(liburing_reads_into_spilled_memory), CASE(an_unseen_ring_pins_a_buffer),
-     CASE(paging_goes_on_afterwards))
+     CASE(the_same_with_no_descriptor_to_spare), CASE(paging_goes_on_afterwards))

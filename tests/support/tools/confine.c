@@ -1,8 +1,9 @@
 /*
- * confine container|old-kernel COMMAND...
+ * confine container|old-kernel|no-ptrace COMMAND...
  *
  * Runs a command as an ordinary user who is refused what Docker's default profile refuses.
  * `old-kernel` also refuses the memory calls that came after Linux 4.18, and O_DIRECT.
+ * `no-ptrace` also refuses that, as a hardened machine does.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -49,6 +50,8 @@ static struct sock_filter old_kernel[] = {
     ALLOW,
 };
 
+static struct sock_filter no_ptrace[] = {REFUSE(SYS_ptrace, EPERM), ALLOW};
+
 #define INSTALL(filter)                                                                            \
     prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,                                                     \
           &(struct sock_fprog){sizeof(filter) / sizeof *(filter), filter})
@@ -59,7 +62,8 @@ int main(int argc, char **argv)
         return 2;
     if ((getuid() == 0 && (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY))) ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || INSTALL(container) ||
-        (strcmp(argv[1], "old-kernel") == 0 && INSTALL(old_kernel))) {
+        (strcmp(argv[1], "old-kernel") == 0 && INSTALL(old_kernel)) ||
+        (strcmp(argv[1], "no-ptrace") == 0 && INSTALL(no_ptrace))) {
         perror("confine");
         return 2;
     }

@@ -87,18 +87,13 @@ static int move_out(struct span source, char *frame)
     return error ? error : protect((struct span){frame, source.bytes}, READ_WRITE);
 }
 
-/*
- * The job can split a mapping unseen. Older kernels refuse to move such a range only after they
- * have unmapped the target, which leaves a hole. A growth that cannot succeed asks without harm.
- */
-static bool is_one_mapping(struct span range)
-{
-    return SYS(SYS_mremap, range.start, range.bytes, ARCH_IMPOSSIBLE_MAPPING_BYTES, 0) != -EFAULT;
-}
-
 static int unmap(struct span source, char *frame)
 {
-    bool movable = moves_leave_mapping && is_one_mapping(source);
+    /*
+     * The job can split a mapping unseen. Older kernels refuse to move such a range only after they
+     * have unmapped the target, which leaves a hole.
+     */
+    bool movable = moves_leave_mapping && sys_is_one_mapping(source.start, source.bytes);
     int error = movable ? move_out(source, frame) : copy_out(source, frame);
     return error ? error : reset(source, AREA_BLOCKS);
 }

@@ -6,6 +6,7 @@
 #include "runtime/gpu/driver/captures.h"
 #include "runtime/pager/pager.h"
 #include "runtime/preload/cuda/hooks.h"
+#include "runtime/swap/swap.h"
 
 struct side {
     const void *start;
@@ -207,6 +208,12 @@ static void pin_3d_batch(const CUDA_MEMCPY3D_BATCH_OP *copies, size_t count)
 BATCHED_COPIES()
 BATCHED_COPIES(_ptsz)
 
+static void pin_for_good(const void *host, size_t bytes)
+{
+    pager_make_unevictable(host, bytes);
+    swap_keep(host, bytes);
+}
+
 #define REGISTERING (void *host, size_t bytes, unsigned flags)
-PINNED(cuMemHostRegister, pager_make_unevictable(host, bytes), REGISTERING, host, bytes, flags)
-PINNED(cuMemHostRegister_v2, pager_make_unevictable(host, bytes), REGISTERING, host, bytes, flags)
+PINNED(cuMemHostRegister, pin_for_good(host, bytes), REGISTERING, host, bytes, flags)
+PINNED(cuMemHostRegister_v2, pin_for_good(host, bytes), REGISTERING, host, bytes, flags)

@@ -42,8 +42,10 @@ static bool load_driver(void)
 /* The driver passes its own allocations to the kernel module, so they are never paged. */
 CUresult cuInit(unsigned flags)
 {
-    if (load_driver())
+    if (load_driver()) {
         callers_exempt((const void *)driver.cuInit);
+        callers_note(ROLE_DRIVER, (const void *)driver.cuInit);
+    }
     return DRIVER(cuInit, flags);
 }
 

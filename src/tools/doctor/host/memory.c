@@ -48,7 +48,8 @@ void check_shared_memory(const struct machine_limits *limits)
                  scarce ? "; data-loading workers and NCCL die of a bus error when it fills" : "");
     if (scarce && limits->shared_total < 2 * MIN_USEFUL_SHARED)
         check_fix("docker run --shm-size=8g or --ipc=host; in Kubernetes, mount an emptyDir "
-                  "with medium: Memory there; or use num_workers=0");
+                  "with medium: Memory there; or use num_workers=0. Under 'overspill run', loader "
+                  "workers need none of these");
     else if (scarce)
         check_fix("remove what dead jobs have left in /dev/shm, or use num_workers=0");
 }

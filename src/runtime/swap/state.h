@@ -1,0 +1,17 @@
+/* What a round, a census and a fork share. Each holds the lock from start to end. */
+#pragma once
+
+#include "base/lock.h"
+#include "runtime/swap/survey.h"
+
+extern struct swap {
+    struct lock lock;
+    const struct swap_client *client;
+    atomic_bool is_forbidden;
+} swap;
+
+/* A new survey, with glibc's heaps; NULL if there can be none. */
+const struct survey *swap_look_around(void);
+
+/* Whether the kernel and other processes leave this one's memory alone in a pause. */
+bool swap_is_safe(const struct survey *survey);
