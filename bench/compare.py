@@ -15,6 +15,7 @@ JEMALLOC_TUNING = (
 )
 BASELINES = ("plain", "jemalloc")
 STEPS_TO_SETTLE = 2
+PEAK_NOISE = 1.02  # of a sampled peak
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Row:
     most_time: dict[str, float] = field(default_factory=dict)  # as a ratio, by baseline
     most_written_a_step: float = 0  # once settled
     may_write: bool = True
+    may_grow: bool = True
     may_differ: bool = False
     runs: list[Run] = field(default_factory=list)
     failed: bool = False
@@ -32,9 +34,12 @@ class Row:
     def peak(self) -> int:
         return max(run.peak for run in self.runs)
 
-    def time_against(self, baseline: Row) -> float:
+    def time_against(self, baseline: Row, cpu: bool = False) -> float:
         """Each run against the baseline of its own round, as a shared machine's speed drifts."""
-        return median(run.seconds / base.seconds for run, base in zip(self.runs, baseline.runs))
+        return median(
+            run.cpu_seconds / base.cpu_seconds if cpu else run.seconds / base.seconds
+            for run, base in zip(self.runs, baseline.runs)
+        )
 
 
 def plain() -> Row:
@@ -51,7 +56,7 @@ def jemalloc() -> Row:
 def describe(run: Run) -> str:
     steps = " + ".join(f"{written / GIB:.2f}" for written in run.written_by_step)
     return (
-        f"{run.seconds:.1f} s, CPU {run.cpu_seconds:.0f} s, peak {run.peak / GIB:.3f} GiB, "
+        f"{run.seconds:.1f} s, CPU {run.cpu_seconds:.1f} s, peak {run.peak / GIB:.3f} GiB, "
         f"wrote {run.written / GIB:.1f} GiB"
         + (f" (steps: {steps})" if any(run.written_by_step) else "")
         + f", waited {run.waited:.1f} s, digest {run.digest}"
@@ -63,6 +68,7 @@ class Comparison:
     title: str
     job: Job
     rows: list[Row]
+    compares_cpu: bool = False
 
     def run(self, rounds: int, longest: int = LONGEST_RUN_SECONDS, verbose: bool = False) -> None:
         print(f"\n{self.title}", flush=True)
@@ -91,12 +97,15 @@ class Comparison:
         found = [
             f"over {most}x {name}"
             for name, most in row.most_time.items()
-            if name in self.baselines and row.time_against(self.baselines[name]) > most
+            if name in self.baselines
+            and row.time_against(self.baselines[name], self.compares_cpu) > most
         ]
         if self.differs(row) and not row.may_differ:
             found.append("WRONG DIGEST")
         if row.ram and row.peak > row.ram:
             found.append("over budget")
+        if not row.may_grow and row.peak > self.baselines["plain"].peak * PEAK_NOISE:
+            found.append("larger than plain")
         if not row.may_write and any(run.written for run in row.runs):
             found.append("wrote")
         settled = [step for run in row.runs for step in run.written_by_step[STEPS_TO_SETTLE:]]
@@ -113,22 +122,32 @@ class Comparison:
             return "missed: " + ", ".join(misses)
         if absent := [name for name in row.most_time if name not in self.baselines]:
             return "not compared with " + " or ".join(absent)
-        return "met" if row.ram else ""
+        return "met" if row.ram or row.most_time else ""
 
     def figures(self, row: Row) -> list[str]:
         equal = "?" if "plain" not in self.baselines else "no" if self.differs(row) else "yes"
         return [
             f"{row.peak / GIB:.3f} GiB",
             f"{median(run.seconds for run in row.runs):.1f} s",
-            *(f"{row.time_against(baseline):.2f}" for baseline in self.baselines.values()),
+            *(
+                f"{row.time_against(baseline, self.compares_cpu):.2f}"
+                for baseline in self.baselines.values()
+            ),
             f"{median(run.written for run in row.runs) / GIB:.1f} GiB",
             f"{median(run.waited for run in row.runs):.1f} s" if row.ram else "",
             equal,
         ]
 
     def print_table(self) -> None:
-        ratios = [f"x {name}" for name in self.baselines]
-        columns = ["peak RSS", "time", *ratios, "written", "waited", "same digest"]
+        ratios = [f"{'CPU ' * self.compares_cpu}x {name}" for name in self.baselines]
+        columns = [
+            "peak PSS" if self.job.sums_pss else "peak RSS",
+            "time",
+            *ratios,
+            "written",
+            "waited",
+            "same digest",
+        ]
         table = [["", *columns, "targets"]]
         for row in self.rows:
             figures = self.figures(row) if row.runs else [""] * len(columns)

@@ -2,8 +2,9 @@
 
 import argparse
 
+import data_jobs
 from compare import Comparison, Row, jemalloc, plain
-from measure import GIB, Job, available_backends, example, under_overspill
+from measure import GIB, available_backends, example, under_overspill
 
 
 def paged(gib: int, may_write: bool = True, **most_time: float) -> list[Row]:
@@ -18,29 +19,31 @@ def paged(gib: int, may_write: bool = True, **most_time: float) -> list[Row]:
     ]
 
 
-def compare(title: str, job: Job, rows: list[Row], rounds: int) -> bool:
-    comparison = Comparison(title, job, rows)
-    comparison.run(rounds)
-    comparison.print_table()
-    return comparison.met
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--only", choices=["train", "validate"])
-    args = parser.parse_args()
-
-    met = True
-    if args.only != "validate":
+def comparison_of(name: str) -> Comparison:
+    if name == "train":
         rows = [plain(), jemalloc(), *paged(1, plain=1.0, jemalloc=1.25)]
         rows += paged(12, may_write=False, plain=1.0)
         title = "Mask R-CNN R50-FPN, batch 2, 800x1333, 3 steps"
-        met &= compare(title, example("train_mask_rcnn.py"), rows, args.rounds)
-    if args.only != "train":
-        rows = [plain(), *paged(1, plain=1.3)]
+        return Comparison(title, example("train_mask_rcnn.py"), rows)
+    if name == "validate":
         title = "Validation: 194-class logits resized to 1500x2000, softmax, argmax"
-        met &= compare(title, example("validate_segmenter.py"), rows, 2 * args.rounds)
+        return Comparison(title, example("validate_segmenter.py"), [plain(), *paged(1, plain=1.3)])
+    return data_jobs.comparison_of(name)
+
+
+def main() -> None:
+    names = ["train", "validate", *data_jobs.NAMES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=2, help="twice as many for validate")
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    args = parser.parse_args()
+
+    met = True
+    for name in args.only:
+        comparison = comparison_of(name)
+        comparison.run(2 * args.rounds if name == "validate" else args.rounds)
+        comparison.print_table()
+        met &= comparison.met
     if not met:
         raise SystemExit("\nsome targets were missed")
 

@@ -1,5 +1,6 @@
 """Runs one job and takes its time and peak memory from the operating system."""
 
+import mmap
 import os
 import re
 import shlex
@@ -7,9 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from summed_pss import peak_below
 
 ROOT = Path(__file__).resolve().parent.parent
 OVERSPILL = str(ROOT / "build" / "bin" / "overspill")
@@ -20,6 +25,7 @@ BLOCK_BYTES = 512  # the unit of ru_oublock
 LONGEST_RUN_SECONDS = 1200
 TIMED_OUT = 124
 SETTLING_SECONDS = 3
+WARMED_BYTES = 4 * GIB
 LINES_SHOWN_OF_A_FAILURE = 30
 
 
@@ -32,6 +38,7 @@ class Job:
     # For a job that prints no digest: a command that does so afterwards, from these files.
     digester: tuple[str, ...] = ()
     output: str = ""  # inside `folder`; emptied before each run
+    sums_pss: bool = False  # its peak is of all its processes, sampled, and not the largest's RSS
 
 
 @dataclass(frozen=True)
@@ -115,9 +122,11 @@ def execute(
     variables: dict[str, str],
     longest: int = LONGEST_RUN_SECONDS,
     show_output: bool = False,
+    sums_pss: bool = False,
 ) -> Usage:
     lines = []
-    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+    ended = threading.Event()
+    with tempfile.TemporaryFile("w+", errors="replace") as errors, ThreadPoolExecutor() as pool:
         start = time.perf_counter()
         with subprocess.Popen(
             ["timeout", "--foreground", "--kill-after=20", str(longest), *command],
@@ -127,10 +136,14 @@ def execute(
             stderr=subprocess.STDOUT if show_output else errors,
             errors="replace",
         ) as process:
-            for line in process.stdout or ():
-                lines.append(line)
-                if show_output:
-                    print(f"  {line}", end="", flush=True)
+            pss = pool.submit(peak_below, process.pid, lambda: sums_pss and not ended.is_set())
+            try:
+                for line in process.stdout or ():
+                    lines.append(line)
+                    if show_output:
+                        print(f"  {line}", end="", flush=True)
+            finally:
+                ended.set()
             _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         errors.seek(0)
@@ -142,7 +155,8 @@ def execute(
         raise RunFailed(f"{cause}: {shlex.join(command)}\n{last_words}")
     cpu_seconds = usage.ru_utime + usage.ru_stime
     written = usage.ru_oublock * BLOCK_BYTES
-    return Usage("".join(lines), seconds, cpu_seconds, usage.ru_maxrss * 1024, written)
+    peak = pss.result() if sums_pss else usage.ru_maxrss * 1024
+    return Usage("".join(lines), seconds, cpu_seconds, peak, written)
 
 
 def start_up(job: Job) -> Usage:
@@ -157,6 +171,10 @@ def prepare(job: Job) -> None:
     os.sync()
     time.sleep(SETTLING_SECONDS)
     start_up(job)
+    # A virtual machine's host takes free pages away, and the first touch of one then costs a short
+    # job more than its work. That would flatter a run in a small budget.
+    if job.sums_pss:
+        mmap.mmap(-1, WARMED_BYTES, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def measure(
@@ -164,7 +182,9 @@ def measure(
 ) -> Run:
     prepare(job)
     variables = {**job.variables, **setup.variables}
-    usage = execute(setup.command_for(job), job.folder, variables, longest, show_output)
+    usage = execute(
+        setup.command_for(job), job.folder, variables, longest, show_output, job.sums_pss
+    )
     output = usage.output
     if job.digester:
         output += execute(list(job.digester), job.folder, job.variables).output
