@@ -12,7 +12,7 @@ build = cmake -S . -B $(1) -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF
 CHECKED := -DOVERSPILL_TESTS=ON -DCMAKE_BUILD_TYPE=Debug
 ASAN := address,undefined
 
-.PHONY: all setup packages checked sanitized simulator lint format wheel demo clean
+.PHONY: all setup packages checked sanitized simulator lint lint-c lint-with-python format wheel demo clean
 .PHONY: test test-c test-python test-slow test-install test-samples test-doctor-frameworks
 .PHONY: test-kernels test-foreign test-gpu fuzz soak
 .PHONY: bench bench-explain bench-frameworks bench-record bench-simulated bench-gpu rehearse-gpu
@@ -56,10 +56,10 @@ test-c: checked sanitized
 
 test-python: checked setup simulator
 	@scripts/install-chromium
-	$(PYTHON) -m pytest -q -n 2 -m 'not slow' $(ARGS)
+	$(PYTHON) -m pytest -q -n 2 --dist worksteal -m 'not slow' $(ARGS)
 
 test-slow: checked setup simulator
-	$(PYTHON) -m pytest -q -n 2 -m slow $(ARGS)
+	$(PYTHON) -m pytest -q -n 2 --dist worksteal -m slow $(ARGS)
 
 # SHORT=1 gives the form that CI runs.
 SHORT_FORM = $(if $(SHORT),-m 'not long')
@@ -73,14 +73,21 @@ test-foreign: checked setup
 	    lib$$(basename $$(readlink -f /usr/bin/python3))-testsuite
 	$(PYTHON) -m pytest -q -n 2 tests/foreign $(SHORT_FORM) $(ARGS)
 
-lint: checked setup simulator
+lint: lint-c lint-with-python
+
+# $(call tidy,BUILD FOLDER,FILES)
+tidy = printf '%s\n' $(filter-out %.h,$(2)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p $(1)
+
+lint-c: checked
 	@scripts/install-packages clang-format clang-tidy libopenmpi-dev
 	@echo clang-format, clang-tidy
 	@clang-format --dry-run -Werror $(C_FILES)
-	@{ printf '$(SIMULATOR) %s\n' $(filter-out %.h,$(SIMULATED_FILES)); \
-	  printf 'build/check %s\n' $(filter-out %.h tests/foreign/% $(SIMULATED_FILES),$(C_FILES)); } | \
-	    xargs -P $(JOBS) -L 1 clang-tidy --quiet -p
+	@$(call tidy,build/check,$(filter-out tests/foreign/% $(SIMULATED_FILES),$(C_FILES)))
 	@clang-tidy --quiet $(filter tests/foreign/%,$(C_FILES)) -- -Itests $$(mpicc --showme:compile)
+
+lint-with-python: setup simulator
+	@scripts/install-packages clang-tidy
+	@$(call tidy,$(SIMULATOR),$(SIMULATED_FILES))
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
@@ -114,6 +121,7 @@ fuzz:
 
 bench: setup
 	@$(MAKE) all
+	$(PYTHON) -m pip install -q -r bench/requirements.txt -c constraints-dev.txt
 	$(PYTHON) bench/host.py $(ARGS)
 
 # Half an hour, and 41 GiB of disk.
