@@ -311,8 +311,7 @@ struct budget_share budget_measure(struct holdings holdings)
         share.yielding = fair_share < share.bytes;
         share.bytes = min_u64(share.bytes, fair_share);
     }
-    share.exhausted = sums.unpageable + MIN_RESIDENT_LIMIT > target;
-    if (share.exhausted) {
+    if (sums.unpageable + MIN_RESIDENT_LIMIT > target) {
         /* The budget is lost already; starving the job would not win it back. */
         if (surely_fixed > budget_ram() + self->outside_rss)
             POST_NOTICE(NOTICE_UNPAGEABLE, sums.unpageable);

@@ -96,8 +96,7 @@ struct budget_share {
     uint64_t evictable, loose; /* as in its account */
     uint64_t code;             /* the pages of files that do count */
     struct ledger_sums sums;
-    bool exhausted; /* what the job can neither page nor swap leaves no room */
-    bool yielding;  /* lowered for the sake of another process */
+    bool yielding; /* lowered for the sake of another process */
 };
 
 /* Opens this process's account. Without one, it keeps to what the others leave, unseen by them. */

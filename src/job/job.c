@@ -38,7 +38,7 @@ static uint64_t proc_device(void)
     return status.st_dev;
 }
 
-static bool shares_pids;
+static atomic_bool shares_pids;
 
 int job_own_pid(void)
 {

@@ -50,7 +50,9 @@ bool pager_reserve(struct reservation *reservation, uint64_t bytes, uint64_t sla
 {
     uint64_t mask = pager_enter();
     budget_add_outside_rss((int64_t)(bytes + slack));
-    bool possible = !resident_limit_measure().exhausted;
+    /* What has been pinned since the last census would pass for swappable, so none is assumed. */
+    bool possible =
+        resident_limit_measure().sums.unpageable + MIN_RESIDENT_LIMIT <= budget_ram_target();
     budget_add_outside_rss(-(int64_t)(possible ? slack : bytes + slack));
     resident_limit_measure();
     reclaim_shed(true);

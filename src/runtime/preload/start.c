@@ -48,6 +48,7 @@ __attribute__((constructor)) static void join_job(void)
         callers_exempt((const void *)gnu_get_libc_version);
         callers_exempt((const void *)_r_debug.r_brk); /* a function in the dynamic loader */
         callers_exempt((const void *)NEXT(malloc));   /* its arenas hold the small blocks */
+        callers_exempt((const void *)join_job); /* our threads block SIGSEGV, so cannot fault */
         const void *ahead = malloc_ahead_of_ours();
         callers_exempt(ahead);
         callers_note(ROLE_MALLOC, (const void *)NEXT(malloc));
