@@ -171,6 +171,14 @@ uintptr_t procfs_own_heap_start(void)
     return procfs_number(stat_field(stat, STAT_HEAP_START));
 }
 
+void procfs_descriptor_target(int fd, char *target, size_t room)
+{
+    char link[48] = OWN_DESCRIPTORS;
+    sys_append_number(link, (uint64_t)fd);
+    long length = SYS(SYS_readlinkat, AT_FDCWD, link, target, room - 1);
+    target[length > 0 ? length : 0] = '\0';
+}
+
 int procfs_open(struct descriptor *file, const char *path)
 {
     if (descriptor_is_open(file))

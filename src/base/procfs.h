@@ -60,6 +60,11 @@ int procfs_open(struct descriptor *file, const char *path);
 /* /proc/self is empty once the first thread has ended. */
 #define OWN_MAPS "/proc/thread-self/maps"
 
+#define OWN_DESCRIPTORS "/proc/thread-self/fd/"
+
+/* What one of this process's descriptors leads to, cut to fit; empty if that cannot be read. */
+void procfs_descriptor_target(int fd, char *target, size_t room);
+
 /* One line of /proc/PID/maps, or the first line of an entry in smaps. */
 struct mapping {
     uintptr_t start, end;

@@ -1,5 +1,6 @@
 #include "base/spill_file.h"
 
+#include "base/procfs.h"
 #include "base/sys.h"
 
 #include <errno.h>
@@ -185,7 +186,7 @@ int spill_file_read(struct spill_file *file, struct iovec *parts, int count, uin
 
 int spill_file_lend(struct spill_file *file, uint32_t loan, struct descriptor *heir)
 {
-    char path[48] = "/proc/thread-self/fd/";
+    char path[48] = OWN_DESCRIPTORS;
     sys_append_number(path, (uint64_t)file->descriptor.number);
     int flags = O_RDONLY | O_CLOEXEC | (file->direct ? O_DIRECT : 0);
     int error = descriptor_adopt(heir, SYS(SYS_openat, AT_FDCWD, path, flags));

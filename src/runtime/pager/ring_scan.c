@@ -11,8 +11,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#define OWN_DESCRIPTORS "/proc/thread-self/fd/"
-
 /* A descriptor's number plus one, or 0. Before Linux 5.12, all rings have the same inode. */
 static struct {
     atomic_int number;
@@ -73,11 +71,9 @@ void pager_distrust_ring(int fd)
 
 static bool is_untrusted_ring(int fd)
 {
-    char path[48] = OWN_DESCRIPTORS;
-    char target[32] = {0};
-    sys_append_number(path, (uint64_t)fd);
-    if (SYS(SYS_readlinkat, AT_FDCWD, path, target, sizeof target - 1) <= 0 ||
-        pager_device_at(target) != USES_IO_URING)
+    char target[32];
+    procfs_descriptor_target(fd, target, sizeof target);
+    if (pager_device_at(target) != USES_IO_URING)
         return false;
     int slot = pager_trusted_ring(fd);
     return slot < 0 || trusted[slot].inode != inode_of(fd);

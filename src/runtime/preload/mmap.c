@@ -13,9 +13,7 @@
 #include "runtime/preload/wrap.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 /* Above Python's arenas, whose small objects are passed to every kind of system call. */
@@ -39,13 +37,11 @@ static bool is_for_pager(size_t bytes, int protection, int flags, const void *ca
 
 static void note_mapped_file(void *mapping, size_t bytes, int flags, int fd, off_t offset)
 {
-    char link[48];
-    char path[48] = {0};
+    char path[48];
     budget_note_mapped_file(bytes);
     if (!(flags & MAP_SHARED) || !job)
         return;
-    (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    SYS(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
+    procfs_descriptor_target(fd, path, sizeof path);
     enum device_use use = pager_device_at(path);
     if (use == USES_RDMA)
         pager_disable(DISABLED_RDMA);

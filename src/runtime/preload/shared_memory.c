@@ -69,13 +69,11 @@ bool shared_memory_was_left_behind(int fd)
 /* Its name, or none if it has been unlinked. False unless it is an empty file right in /dev/shm. */
 static bool is_new_segment(int fd, struct stat *status, char name[NAME_MAX + 1])
 {
-    char link[48];
-    char path[PATH_BYTES + 16] = {0};
+    char path[PATH_BYTES + 16];
     if (SYS(SYS_fstat, fd, status) != 0 || !S_ISREG(status->st_mode) || status->st_size != 0 ||
         status->st_nlink > 1)
         return false;
-    (void)snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    SYS(SYS_readlinkat, AT_FDCWD, link, path, sizeof path - 1);
+    procfs_descriptor_target(fd, path, sizeof path);
     const char *rest = path + sizeof SHM_FOLDER;
     if (strncmp(path, SHM_FOLDER "/", sizeof SHM_FOLDER) != 0 || strchr(rest, '/') ||
         (SYS(SYS_fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDWR)

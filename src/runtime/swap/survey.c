@@ -10,7 +10,6 @@ static const char library[] = "library", other[] = "";
 
 static struct survey survey;
 static size_t capacity;
-static bool is_cut_short;
 static const struct swap_client *client;
 static struct descriptor maps_file, page_map;
 
@@ -39,6 +38,7 @@ static void note_mapping(const char *line, void *unused)
 
 static bool read_mappings(void)
 {
+    bool is_cut_short;
     do {
         if (survey.count >= capacity) {
             sys_unmap(survey.mappings, capacity * sizeof *survey.mappings);
@@ -56,13 +56,10 @@ static bool read_mappings(void)
 const struct survey *survey_take(const struct swap_client *new_client)
 {
     client = new_client;
-    if (!read_mappings() || procfs_open(&page_map, "/proc/thread-self/pagemap") != 0) {
+    if (!read_mappings() || procfs_open(&page_map, "/proc/thread-self/pagemap") != 0)
         survey.count = 0;
-        descriptor_close(&maps_file);
-        return NULL;
-    }
     descriptor_close(&maps_file);
-    return &survey;
+    return survey.count ? &survey : NULL;
 }
 
 /* The first that ends after `address`. */
