@@ -31,7 +31,8 @@ enum notice_kind {
     NOTICE_THRASHING,    /* a budget that would do, percentage of time spent waiting */
     NOTICE_DISK_BOUND,   /* the same */
     NOTICE_SWAP_BOUND,   /* a budget that would do, faults a second */
-    NOTICE_CANNOT_SWAP,  /* bytes of three kinds; an allocator's code; enum swap_obstacle; errno */
+    NOTICE_CANNOT_SWAP,  /* 3 kinds' bytes; a mapper's code; enum swap_obstacle; errno; static bytes
+                          */
     NOTICE_SHARED_MOVED, /* the size of /dev/shm, or 0 if it is the budget that is full */
     NOTICE_SHARED_STAYS, /* bytes; errno */
     NOTICE_WEAR,         /* bytes written a day */
@@ -83,7 +84,7 @@ enum shortage {
 };
 
 struct figures {
-    uint64_t value[6];
+    uint64_t value[7];
 };
 
 struct notice {

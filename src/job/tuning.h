@@ -256,9 +256,10 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 
 /* ---- Swap ---- */
 
-/* Smaller mappings are left alone, and so are smaller ones of files. [judgement] */
+/* Smaller mappings are left alone, and so are smaller files and static data. [judgement] */
 #define MIN_SWAPPED_BYTES (64 * KIB)
 #define MIN_SWAPPED_FILE_BYTES MIB
+#define MIN_SWAPPED_STATIC_BYTES (4 * MIB)
 /* Of --ram: what large blocks are left before anything is swapped for them. [judgement] */
 #define BLOCKS_FLOOR_DIVISOR 8
 /* Of --ram: a step by which that floor moves, and what it leaves at its highest. [judgement] */

@@ -104,11 +104,12 @@ static void say_cannot_swap(const struct notice *notice)
     struct code_search mapper = {figures[3], "a library"};
     process_file_each_line(notice->pid, "maps", find_library, &mapper);
     char event[320];
-    (void)snprintf(event, sizeof event,
-                   "process %d (%s) has %s of small objects, %s in mappings such as %s's and %s "
-                   "written in mapped files, and not all of it can be spilled",
-                   notice->pid, notice->name, SIZE_TEXT(figures[0]), SIZE_TEXT(figures[1]),
-                   mapper.library, SIZE_TEXT(figures[2]));
+    (void)snprintf(
+        event, sizeof event,
+        "process %d (%s) has %s of small objects, %s of static data, %s in mappings such "
+        "as %s's and %s written in mapped files, and not all of it can be spilled",
+        notice->pid, notice->name, SIZE_TEXT(figures[0]), SIZE_TEXT(figures[6]),
+        SIZE_TEXT(figures[1]), mapper.library, SIZE_TEXT(figures[2]));
     if (figures[4] == SWAP_CANNOT_WRITE)
         say_write_failed(event, error);
     else if (figures[4] == SWAP_CANNOT_MAP)

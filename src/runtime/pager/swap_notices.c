@@ -15,13 +15,13 @@ static enum swap_obstacle obstacle_in(const struct swap_census *census, uint64_t
 void swap_explain_what_stays(const struct swap_census *census, struct swap_outcome last,
                              bool has_given_up)
 {
-    uint64_t stays = census->small_objects + census->allocators + census->written_files -
-                     (has_given_up ? 0 : census->swappable);
+    uint64_t stays = census->small_objects + census->allocators + census->written_files +
+                     census->static_data - (has_given_up ? 0 : census->swappable);
     if (stays >= budget_ram() / 8)
         POST_NOTICE(NOTICE_CANNOT_SWAP, census->small_objects, census->allocators,
                     census->written_files, swap_largest_mapper(),
                     has_given_up ? last.obstacle : obstacle_in(census, stays),
-                    (uint64_t)-last.error);
+                    (uint64_t)-last.error, census->static_data);
 }
 
 /* The kernel serves these faults, so their number is all that is known of the waiting. */

@@ -2,6 +2,7 @@
 #include "job/tuning.h"
 #include "runtime/swap/ranges.h"
 #include "runtime/swap/reverting.h"
+#include "runtime/swap/state.h"
 #include "runtime/swap/stillness.h"
 #include "runtime/swap/swap.h"
 
@@ -96,11 +97,19 @@ void swap_keep(const void *address, size_t bytes)
     gate_leave();
 }
 
+/* For whatever would map over these pages on the table's word. */
+static uint64_t lock_amended(struct range pages)
+{
+    uint64_t mask = ranges_lock();
+    swap_forget_what_has_gone(pages.start, pages.end);
+    return mask;
+}
+
 static void revert(struct range pages)
 {
     if (!ranges_have_swapped)
         return;
-    uint64_t mask = ranges_lock();
+    uint64_t mask = lock_amended(pages);
     revert_whole(pages.start, pages.end);
     ranges_unlock(mask);
 }
@@ -118,7 +127,7 @@ static void set_huge(struct range pages, bool is_huge)
 static bool is_anonymous(struct range pages)
 {
     uintptr_t known = 0;
-    uint64_t mask = ranges_lock();
+    uint64_t mask = lock_amended(pages);
     EACH_RANGE (part, pages.start, pages.end)
         known += part.kind < RANGE_FILE && !(part.flags & RANGE_KEPT) ? part.end - part.start : 0;
     ranges_unlock(mask);
@@ -131,7 +140,7 @@ static void purge(struct range pages, long *advice)
     struct range part;
     if (!ranges_have_swapped || !pages.start)
         return;
-    uint64_t mask = ranges_lock();
+    uint64_t mask = lock_amended(pages);
     if (ranges_are_many() && pages.end - pages.start < HUGE_PAGE_BYTES &&
         ranges_first(pages.start, pages.end, &part) && part.start == pages.start &&
         part.end == pages.end && part.kind != RANGE_FILE && part.flags & RANGE_SWAPPED &&

@@ -6,7 +6,8 @@
 static uint64_t *tally_for(struct swap_census *census, const struct piece *piece)
 {
     enum range_kind kind = piece->range.kind;
-    return kind == RANGE_FILE                           ? &census->written_files
+    return kind == RANGE_STATIC                         ? &census->static_data
+           : kind == RANGE_FILE                         ? &census->written_files
            : kind == RANGE_PYTHON || kind == RANGE_HEAP ? &census->small_objects
                                                         : &census->allocators;
 }

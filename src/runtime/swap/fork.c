@@ -27,6 +27,8 @@ void swap_lock_ranges(void)
     uint64_t mask = ranges_lock();
     ranges_mask = mask;
     at_fork = ranges_have_swapped ? survey_take(swap.client) : NULL;
+    if (at_fork)
+        swap_files_identify();
     if (ranges_have_swapped)
         EACH_RANGE (part, 0, RANGES_LIMBO) {
             if (is_hidden(&part))
@@ -34,12 +36,13 @@ void swap_lock_ranges(void)
         }
 }
 
-/* By the survey, since glibc may have put something else where a heap was. */
+/* By the survey, since something else may lie where a heap or a library was. */
 static void hide_again(void)
 {
     for (size_t i = 0; at_fork && i < at_fork->count; i++) {
         const struct mapping *mapping = &at_fork->mappings[i];
-        EACH_RANGE (part, mapping->start, mapping->inode ? mapping->end : 0) {
+        bool is_swapped = swap_files_place_of(mapping, mapping->start, &(struct place){0});
+        EACH_RANGE (part, mapping->start, is_swapped ? mapping->end : 0) {
             if (is_hidden(&part))
                 SYS(SYS_madvise, part.start, part.end - part.start, MADV_DONTFORK);
         }

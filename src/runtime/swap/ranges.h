@@ -6,7 +6,8 @@
  *  1. Only a thread inside the gate changes the table, and it holds the table's lock. The holder of
  *     the closed gate needs no lock. [ranges_lock]
  *  2. Wherever a swap file is mapped, the table says SWAPPED. The reverse need not hold, as glibc
- *     unmaps its heaps unseen. [unchecked; tests/support/programs/model.c verifies its data]
+ *     unmaps heaps and libraries unseen. [unchecked; tests/support/programs/model.c verifies its
+ * data]
  */
 #pragma once
 
@@ -19,7 +20,8 @@ enum range_kind {
     RANGE_UNKNOWN, /* in the table only to be KEPT */
     RANGE_ANONYMOUS,
     RANGE_PYTHON,
-    RANGE_HEAP, /* glibc's; entered only when it is swapped */
+    RANGE_HEAP, /* glibc's */
+    RANGE_STATIC,
     RANGE_FILE,
     RANGE_UNTRUSTED, /* anonymous; only counted */
     RANGE_SHARED,    /* and anonymous; only counted */
@@ -37,6 +39,12 @@ struct range {
     uint8_t kind, flags;
     uint8_t protection; /* known only where it is SWAPPED */
 };
+
+/* Such a range is not seen to come or go: see found.h. */
+static inline bool range_is_found(const struct range *range)
+{
+    return range->kind == RANGE_HEAP || range->kind == RANGE_STATIC;
+}
 
 /* Blocks signals. Returns the mask, for ranges_unlock. */
 uint64_t ranges_lock(void);

@@ -42,7 +42,7 @@ static void note_reverted(struct range part)
     if (part.flags & RANGE_HUGE)
         SYS(SYS_madvise, part.start, part.end - part.start, MADV_HUGEPAGE);
     part.flags &= ~RANGE_SWAPPED;
-    if (part.kind == RANGE_HEAP && !part.flags)
+    if (range_is_found(&part) && !part.flags)
         ranges_cut(part.start, part.end);
     else
         ranges_put(part);

@@ -1,7 +1,10 @@
 #include "runtime/swap/state.h"
 
+#include "runtime/swap/found.h"
 #include "runtime/swap/glibc_heaps.h"
+#include "runtime/swap/static_data.h"
 #include "runtime/swap/stillness.h"
+#include "runtime/swap/swap_files.h"
 
 struct swap swap = {.lock.rank = RANK_SWAP};
 
@@ -27,9 +30,45 @@ const struct survey *swap_look_around(void)
 {
     DEBUG_CHECK(lock_held(&swap.lock));
     const struct survey *survey = ranges_are_complete() ? survey_take(swap.client) : NULL;
-    if (survey)
+    if (survey) {
+        found_clear();
         glibc_heaps_find(can_read);
+        static_data_find(survey);
+    }
     return survey;
+}
+
+static void amend(const struct survey *survey, struct range part)
+{
+    const struct mapping *end = survey->mappings + survey->count;
+    struct place place;
+    for (const struct mapping *mapping = survey_mapping_after(part.start);
+         mapping && mapping < end && mapping->start < part.end; mapping++) {
+        struct range other = {max_u64(mapping->start, part.start), min_u64(mapping->end, part.end),
+                              .flags = part.flags & RANGE_KEPT};
+        if (swap_files_place_of(mapping, other.start, &place))
+            continue;
+        if (other.flags)
+            ranges_put(other);
+        else
+            ranges_cut(other.start, other.end);
+    }
+}
+
+void swap_forget_what_has_gone(uintptr_t start, uintptr_t end)
+{
+    const struct survey *survey = NULL;
+    EACH_RANGE (part, start, end) {
+        if (!range_is_found(&part) || !(part.flags & RANGE_SWAPPED))
+            continue;
+        if (!survey) {
+            survey = survey_take(swap.client);
+            if (!survey)
+                return;
+            swap_files_identify();
+        }
+        amend(survey, part);
+    }
 }
 
 bool swap_is_safe(const struct survey *survey)

@@ -1,7 +1,7 @@
 #include "runtime/swap/survey.h"
 
 #include "job/tuning.h"
-#include "runtime/swap/glibc_heaps.h"
+#include "runtime/swap/found.h"
 
 #include <string.h>
 
@@ -62,8 +62,7 @@ const struct survey *survey_take(const struct swap_client *new_client)
     return survey.count ? &survey : NULL;
 }
 
-/* The first that ends after `address`. */
-static const struct mapping *mapping_after(uintptr_t address)
+const struct mapping *survey_mapping_after(uintptr_t address)
 {
     size_t low = 0;
     for (size_t high = survey.count; low < high;) {
@@ -78,7 +77,7 @@ static const struct mapping *mapping_after(uintptr_t address)
 
 const struct mapping *survey_mapping_at(uintptr_t address)
 {
-    const struct mapping *mapping = mapping_after(address);
+    const struct mapping *mapping = survey_mapping_after(address);
     return mapping && mapping->start <= address ? mapping : NULL;
 }
 
@@ -88,27 +87,27 @@ bool survey_is_code(const struct mapping *mapping)
            mapping->end - mapping->start >= MIN_LIBRARY_BYTES;
 }
 
-/* The table's word counts. What it does not know may be one of glibc's heaps. */
+/* The table's word counts. What it does not know may have been found. */
 static bool first_range(uintptr_t start, uintptr_t end, struct range *range)
 {
     bool is_known = ranges_first(start, end, range);
-    return glibc_heaps_first(start, is_known ? range->start : end, range) || is_known;
+    return found_first(start, is_known ? range->start : end, range) || is_known;
 }
 
 static bool is_eligible(const struct range *range)
 {
-    /* A heap's entry outlives the heap. */
-    struct range heap;
+    /* The entry of a heap or a library outlives it. */
+    struct range now;
     return range->kind != RANGE_UNKNOWN && range->kind != RANGE_SHARED &&
            !(range->flags & RANGE_KEPT) &&
-           (range->kind != RANGE_HEAP ||
-            (glibc_heaps_first(range->start, range->end, &heap) && heap.start == range->start));
+           (!range_is_found(range) ||
+            (found_first(range->start, range->end, &now) && now.start == range->start));
 }
 
 bool survey_next_piece(uintptr_t from, struct piece *piece)
 {
     for (const struct mapping *mapping;
-         (mapping = mapping_after(from)) && mapping->start < RANGES_LIMBO;) {
+         (mapping = survey_mapping_after(from)) && mapping->start < RANGES_LIMBO;) {
         struct range *range = &piece->range;
         from = max_u64(from, mapping->start);
         if (!mapping->readable || !first_range(from, mapping->end, range)) {
@@ -140,7 +139,7 @@ bool piece_can_be_written_out(const struct piece *piece)
 bool piece_is_near_device(const struct piece *piece)
 {
     return survey.has_device &&
-           (piece->range.kind == RANGE_ANONYMOUS || piece->range.kind == RANGE_HEAP);
+           (piece->range.kind == RANGE_ANONYMOUS || range_is_found(&piece->range));
 }
 
 static enum page_state state_of(uint64_t entry)

@@ -1,6 +1,6 @@
 /*
  * What is mapped now, from the kernel, and which of it may be evicted. Needs the closed gate. Only
- * in a pause does it stay true of glibc's heaps, and of which pages are written.
+ * in a pause does it stay true of what is found, and of which pages are written.
  */
 #pragma once
 
@@ -19,7 +19,8 @@ struct survey {
 /* Valid until the next call. NULL if /proc cannot tell. */
 const struct survey *survey_take(const struct swap_client *client);
 
-/* The mapping around an address, or NULL. */
+/* The first mapping that ends after an address, and the one around it; or NULL. */
+const struct mapping *survey_mapping_after(uintptr_t address);
 const struct mapping *survey_mapping_at(uintptr_t address);
 
 /* The part of one granule that lies in one mapping and one range. */

@@ -1,14 +1,15 @@
 /*
  * Swap: moves memory that is not the pager's. That is what allocators map for themselves, glibc's
- * heaps, and the written pages of private file mappings. Any system call can be handed such memory,
- * so it is never made inaccessible. Its contents are written to a file, which is then mapped
- * privately in its place, and the kernel serves every later fault. docs/architecture.md has the
- * argument for why the job cannot tell. Behind this header:
+ * heaps, static data, and the written pages of private file mappings. Any system call can be handed
+ * such memory, so it is never made inaccessible. Its contents are written to a file, which is then
+ * mapped privately in its place, and the kernel serves every later fault. docs/architecture.md has
+ * the argument for why the job cannot tell. Behind this header:
  *
  *     ranges.c      which addresses may be swapped, and which have been
  *     calls.c       keeps that in step with the job's mmap, madvise and their kin
  *     stillness.c   the gate on those calls, and the pause of the job's threads
  *     survey.c      what is mapped there now, and which pages are resident
+ *     found.c       what no call has told of: glibc_heaps.c and static_data.c look for it
  *     swap_files.c  where the contents go
  *     eviction.c    writing a piece out, and mapping the file over it; reverting.c undoes that
  *     round.c       one pause, in which granules are chosen and evicted
@@ -92,7 +93,7 @@ struct swap_outcome swap_out(struct swap_goal goal);
 
 /* Resident bytes by kind, and how many of them nothing stands in the way of. */
 struct swap_census {
-    uint64_t small_objects, allocators, written_files;
+    uint64_t small_objects, allocators, written_files, static_data;
     uint64_t swappable, untrusted;
     uint64_t away; /* not resident, and in a file of this process's own */
     bool has_device;

@@ -113,7 +113,7 @@ static void mark(const struct mapping *mapping)
         cells[cell].is_mapped = true;
 }
 
-void swap_files_sweep(const struct survey *survey)
+void swap_files_identify(void)
 {
     for (struct file *file = files; file < files + MAX_SPILL_FILES; file++) {
         const struct mapping *marker = file->marker ? survey_mapping_at(file->marker) : NULL;
@@ -121,6 +121,11 @@ void swap_files_sweep(const struct survey *survey)
         if (marker)
             *file = (struct file){file->marker, marker->device, marker->inode, false};
     }
+}
+
+void swap_files_sweep(const struct survey *survey)
+{
+    swap_files_identify();
     for (size_t i = 0; i < survey->count; i++)
         mark(&survey->mappings[i]);
     for (size_t cell = 0; cell < cell_count; cell++) {

@@ -26,6 +26,10 @@ bool swap_files_is_private(struct place place, size_t bytes);
 /* Space for no more than a granule. It is taken back unless it is mapped by the next sweep. */
 int swap_files_claim(size_t bytes, struct place *place);
 
+/* Learns the numbers by which the last survey names the files. The table's lock will do for this.
+ */
+void swap_files_identify(void);
+
 /* Releases what is not mapped any more. For a survey that was taken in a pause. */
 void swap_files_sweep(const struct survey *survey);
 

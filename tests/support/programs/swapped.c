@@ -195,7 +195,44 @@ static void another_process_writes(void)
     REQUIRE(status_of(child) == 0);
 }
 
+static void static_data_of_the_program(void)
+{
+    static _Alignas(PAGE) char zeros[LARGE];
+    fill(zeros, LARGE, 1);
+    swap_out(zeros + PART);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!holds(zeros, LARGE, 1));
+    REQUIRE(status_of(child) == 0 && holds(zeros, LARGE, 1));
+    REQUIRE(madvise(zeros + PART, MIB, MADV_DONTNEED) == 0 && is_zero(zeros + PART, MIB));
+}
+
+/* Returns where the swapped part of its static data was. */
+static char *load_use_and_unload(uint64_t seed)
+{
+    void *library = dlopen("$ORIGIN/libstatics.so", RTLD_NOW);
+    char *zeros = library ? dlsym(library, "zeros") : NULL;
+    REQUIRE(zeros && is_zero(zeros, 4 * PART));
+    fill(zeros, 4 * PART, seed);
+    swap_out(zeros + PART);
+    REQUIRE(holds(zeros, 4 * PART, seed) && dlclose(library) == 0);
+    return zeros + PART;
+}
+
+static void static_data_of_a_library_that_goes(void)
+{
+    load_use_and_unload(1);
+    char *place = load_use_and_unload(2);
+    /* As the loader would map the next library's code. */
+    int fd = temporary_file(PAGE);
+    REQUIRE(pwrite(fd, "code", 4, 0) == 4);
+    REQUIRE(arch_syscall(SYS_mmap, (long)place, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED_NOREPLACE,
+                         fd, 0) == (long)place);
+    REQUIRE(madvise(place, PAGE, MADV_DONTNEED) == 0 && memcmp(place, "code", 4) == 0);
+}
+
 MAIN(CASE(commit_purge_and_decommit), CASE(small_blocks_of_two_threads), CASE(many_small_purges),
      CASE(operator_new), CASE(system_calls_in_assembly), CASE(written_pages_of_a_file),
      CASE(remapping_grows_with_zeros), CASE(calls_that_need_anonymous_memory),
-     CASE(a_fork_keeps_its_own_view), CASE(another_process_writes))
+     CASE(a_fork_keeps_its_own_view), CASE(another_process_writes),
+     CASE(static_data_of_the_program), CASE(static_data_of_a_library_that_goes))
