@@ -27,6 +27,7 @@ static void clear_figures(struct account *account)
     account->shared_discount = account->swappable = account->swapped = account->evictable =
         account->loose = account->in_blocks = 0;
     account->inherited = account->unshared = account->unshared_scanned = 0;
+    account->anonymous = account->shared_dirty = 0;
     account->nested.resident = account->nested.committed = account->nested.unpageable = 0;
     account->nested.asked = account->nested.disk = 0;
     account->is_launcher = false;

@@ -56,6 +56,7 @@ struct account {
     _Atomic uint64_t inherited;       /* the anonymous part of that; a new child sets both itself */
     _Atomic uint64_t shared_discount; /* and the part that is shared memory */
     _Atomic uint64_t unshared_scanned; /* the part of `unshared` that these figures reflect */
+    _Atomic uint64_t anonymous, shared_dirty; /* for telling what a fork has copied */
 };
 
 struct ledger {

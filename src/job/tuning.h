@@ -510,5 +510,5 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 #define BUDGET_NOISE_DIVISOR 8
 /* Of a pool: with less than this free, launchers that are short get equal shares. [judgement] */
 #define CONTENDED_POOL_DIVISOR 8
-/* For measuring loader workers. Idle time is saved up, as they may live briefly. [judgement] */
-#define LOADER_SCAN_DUTY ((struct duty_rule){100, 200 * MILLISECOND, 20 * SECOND})
+/* For measuring /dev/shm. Idle time is saved up, as loader workers may live briefly. [judgement] */
+#define SHM_SCAN_DUTY ((struct duty_rule){100, 200 * MILLISECOND, 20 * SECOND})

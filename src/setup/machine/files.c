@@ -52,12 +52,3 @@ void process_each_thread(int pid, void (*visit)(int tid, void *context), void *c
     if (folder)
         closedir(folder);
 }
-
-void smaps_add_line(const char *line, void *sizes)
-{
-    struct smaps_sizes *sum = sizes;
-    sum->resident += procfs_bytes(line, "Rss:");
-    sum->proportional += procfs_bytes(line, "Pss:");
-    sum->anonymous += procfs_bytes(line, "Anonymous:");
-    sum->shared_dirty += procfs_bytes(line, "Shared_Dirty:");
-}

@@ -15,10 +15,3 @@ const char *process_file_text(int pid, const char *name);
 bool process_file_each_line(int pid, const char *name, line_visitor *visit, void *context);
 
 void process_each_thread(int pid, void (*visit)(int tid, void *context), void *context);
-
-/* Bytes, summed over lines of smaps or smaps_rollup. */
-struct smaps_sizes {
-    uint64_t resident, proportional, anonymous, shared_dirty;
-};
-
-void smaps_add_line(const char *line, void *sizes);

@@ -16,9 +16,15 @@
 
 enum { MAX_DISCARDED_SCANS = 3 };
 
+/* Bytes, summed over lines of smaps. */
+struct smaps_sizes {
+    uint64_t resident, proportional, anonymous;
+};
+
 /* A file's mappings lie side by side, and it is code if any of them is executable. */
 struct scan {
     uint64_t code, code_share, discount, inherited, shared_discount, unshared;
+    uint64_t anonymous, shared_dirty;
     uint64_t inode;
     bool is_file, executable;
     struct smaps_sizes sizes; /* of the current file, or other mapping */
@@ -36,6 +42,7 @@ static void finish_object(struct scan *scan)
         scan->shared_discount += sub_sat(scan->sizes.resident, scan->sizes.proportional);
     if (!scan->inode)
         scan->inherited += sub_sat(scan->sizes.resident, scan->sizes.proportional);
+    scan->anonymous += scan->sizes.anonymous;
     scan->executable = false;
     scan->sizes = (struct smaps_sizes){0};
 }
@@ -61,7 +68,10 @@ static void scan_line(const char *line, void *context)
         scan->executable |= mapping.executable;
         return;
     }
-    smaps_add_line(line, &scan->sizes);
+    scan->sizes.resident += procfs_bytes(line, "Rss:");
+    scan->sizes.proportional += procfs_bytes(line, "Pss:");
+    scan->sizes.anonymous += procfs_bytes(line, "Anonymous:");
+    scan->shared_dirty += procfs_bytes(line, "Shared_Dirty:");
 }
 
 /* What each process pays of the memory that forks have shared, by the last scan. */
@@ -138,6 +148,8 @@ static void enter_scan(struct account *account, const struct scan *scan)
     account->inherited = scan->inherited;
     account->shared_discount = scan->shared_discount;
     account->unshared_scanned = scan->unshared;
+    account->anonymous = scan->anonymous;
+    account->shared_dirty = scan->shared_dirty;
 }
 
 static struct scanned_process {

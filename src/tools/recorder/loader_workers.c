@@ -1,7 +1,6 @@
 #include "tools/recorder/loader_workers.h"
 
 #include "job/tuning.h"
-#include "setup/machine/files.h"
 #include "tools/recorder/state.h"
 
 #include <dirent.h>
@@ -37,13 +36,12 @@ void loader_workers_begin(void)
 /* What it had from its parent, less what it still shares. */
 static void measure_copies(struct process *process)
 {
-    struct smaps_sizes sizes = {0};
-    process_file_each_line(process->pid, "smaps_rollup", smaps_add_line, &sizes);
-    if (!sizes.resident) /* it has ended */
+    const struct account *account = account_of(process);
+    if (!account || !account->anonymous) /* it has not been scanned yet, or has ended */
         return;
     /* What it has spilled is no longer shared either, but is no copy. */
-    uint64_t had = min_u64(process->inherited, sizes.anonymous);
-    process->copied = sub_sat(had, sizes.shared_dirty);
+    uint64_t had = min_u64(process->inherited, account->anonymous);
+    process->copied = sub_sat(had, account->shared_dirty);
 }
 
 static struct shm_file {
@@ -118,20 +116,15 @@ static uint64_t processor_time(void)
     return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
 }
 
-static void now_and_then(void (*measure)(void), struct duty_cycle *cycle)
-{
-    if (!duty_is_due(cycle, LOADER_SCAN_DUTY, sys_now()))
-        return;
-    uint64_t before = processor_time();
-    measure();
-    duty_note_run(cycle, LOADER_SCAN_DUTY, processor_time() - before, sys_now());
-}
-
 void loader_workers_measure(void)
 {
-    static struct duty_cycle workers, shm;
-    now_and_then(measure_workers, &workers);
-    now_and_then(measure_shm, &shm);
+    static struct duty_cycle cycle;
+    measure_workers();
+    if (!duty_is_due(&cycle, SHM_SCAN_DUTY, sys_now()))
+        return;
+    uint64_t before = processor_time();
+    measure_shm();
+    duty_note_run(&cycle, SHM_SCAN_DUTY, processor_time() - before, sys_now());
 }
 
 uint64_t loader_workers_shm_bytes(void)
