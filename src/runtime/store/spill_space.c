@@ -216,6 +216,7 @@ static void shrink_to(struct spill_space *space, uint32_t length)
     space->length = length;
     space->is_shrinking = true;
     lock_release(&space->lock);
+    DEBUG_CHECK(!rank_is_held(RANK_PAGER) && !rank_is_held(RANK_STORE));
     int error = spill_file_truncate(file, bytes);
     lock_acquire(&space->lock);
     if (error)
