@@ -1,10 +1,8 @@
 #include "runtime/preload/buffers.h"
 
 #include "base/sys.h"
-#include "job/tuning.h"
 #include "runtime/pager/pager.h"
 #include "runtime/pager/reserve.h"
-#include "runtime/swap/swap.h"
 
 #include <limits.h>
 #include <sys/socket.h>
@@ -92,7 +90,7 @@ static bool was_cut(const struct buffers *buffers)
     return type == SOCK_STREAM && !S_ISREG(status.st_mode);
 }
 
-bool buffers_next(struct buffers *buffers)
+bool buffers_next_of_any(struct buffers *buffers)
 {
     if (!buffers->has_begun) {
         begin(buffers);

@@ -11,7 +11,9 @@
  */
 #pragma once
 
+#include "job/tuning.h"
 #include "runtime/preload/hold.h"
+#include "runtime/swap/swap.h"
 
 #include <sys/types.h>
 
@@ -62,7 +64,23 @@ static inline void buffers_init(struct buffers *buffers, const void *buffer, siz
     buffers_init_vector(buffers, &buffers->single, 1, use, fd);
 }
 
-bool buffers_next(struct buffers *buffers);
+bool buffers_next_of_any(struct buffers *buffers);
+
+/* Most calls have one small buffer that is not paged, and meet no pause. Those need no more. */
+static inline bool buffers_next(struct buffers *buffers)
+{
+    if (buffers->has_begun)
+        return (buffers->is_paged || buffers->split || buffers->pauses != swap_pauses) &&
+               buffers_next_of_any(buffers);
+    if (buffers->all != &buffers->single || buffers->single.iov_len > HOLD_STEP_BYTES ||
+        pager_owns(buffers->single.iov_base) || pager_owns(buffers))
+        return buffers_next_of_any(buffers);
+    buffers->has_begun = true;
+    buffers->is_paged = false;
+    buffers->limit = SIZE_MAX;
+    buffers->pauses = swap_pauses;
+    return true;
+}
 
 /* Whether any of this vector is the pager's. */
 bool buffers_are_paged(const struct iovec *all, size_t count);

@@ -33,6 +33,10 @@ static bool tracks_unpaged;
 static bool is_glibcs;
 enum { IN_THREAD_HEAP = 4 };
 
+/* NEXT's own check would cost the two commonest calls a stack frame. NULL until they are known. */
+static void *(*next_malloc)(size_t);
+static void (*glibcs_free)(void *);
+
 void malloc_begin_tracking(void)
 {
     Dl_info frees;
@@ -42,6 +46,8 @@ void malloc_begin_tracking(void)
                      frees.dli_fbase == measures.dli_fbase;
     is_glibcs = loaded_segment_at((void *)NEXT(malloc)).start ==
                 loaded_segment_at((void *)gnu_get_libc_version).start;
+    next_malloc = NEXT(malloc);
+    glibcs_free = is_glibcs ? NEXT(free) : NULL;
 }
 
 /* The next allocator can be given addresses that the pager has released to the kernel. */
@@ -67,7 +73,7 @@ static inline bool passes_straight_on(size_t bytes)
 /* The same for the end of a block. A bootstrap block never looks small. */
 static inline bool is_small(const void *block)
 {
-    return __builtin_expect(is_glibcs && !bootstrap_depth && block && !pager_owns(block) &&
+    return __builtin_expect(glibcs_free && !bootstrap_depth && block && !pager_owns(block) &&
                                 ((const size_t *)block)[-1] < MIN_TRACKED_BYTES,
                             1);
 }
@@ -145,8 +151,8 @@ OUT_OF_LINE void *malloc_noted(size_t bytes, const void *const *frame)
 
 EXPORT void *malloc(size_t bytes)
 {
-    return passes_straight_on(bytes) ? NEXT(malloc)(bytes)
-                                     : malloc_noted(bytes, RETURN_ADDRESS_SLOT);
+    return next_malloc && passes_straight_on(bytes) ? next_malloc(bytes)
+                                                    : malloc_noted(bytes, RETURN_ADDRESS_SLOT);
 }
 
 OUT_OF_LINE void *calloc_noted(size_t bytes, const void *const *frame)
@@ -215,7 +221,7 @@ OUT_OF_LINE void free_noted(void *block)
 EXPORT void free(void *block)
 {
     if (is_small(block))
-        NEXT(free)(block);
+        glibcs_free(block);
     else if (block)
         free_noted(block);
 }
