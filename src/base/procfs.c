@@ -120,6 +120,13 @@ static const char *stat_field(const char *stat, enum stat_field wanted)
     return field ? field : "";
 }
 
+int procfs_parent(const char *status)
+{
+    static const char key[] = "PPid:\t";
+    const char *line = procfs_find_line(status, key);
+    return line ? (int)procfs_number(line + strlen(key)) : 0;
+}
+
 uint64_t procfs_minor_faults(const char *stat)
 {
     return procfs_number(stat_field(stat, STAT_MINOR_FAULTS));

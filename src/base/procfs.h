@@ -21,6 +21,9 @@ uint64_t procfs_bytes(const char *text, const char *name);
 /* Parses /proc/PID/status. False for a process that has no memory left. */
 bool procfs_residency(const char *status, struct residency *residency);
 
+/* The parent's id in /proc/PID/status, or 0. */
+int procfs_parent(const char *status);
+
 struct thread_count {
     unsigned living; /* UINT_MAX if it cannot be read */
     bool first_has_ended;

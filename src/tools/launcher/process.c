@@ -42,12 +42,9 @@ bool process_has_ended(int pid)
 
 struct process_note process_describe(int pid, const char *status)
 {
-    static const char parent[] = "PPid:\t";
     static const char name[] = "Name:\t";
-    const char *line = procfs_find_line(status, parent);
-    struct process_note note = {
-        .pid = pid, .is_first = line && procfs_number(line + strlen(parent)) == (uint64_t)getpid()};
-    line = strncmp(status, name, strlen(name)) == 0 ? status + strlen(name) : "";
+    struct process_note note = {.pid = pid, .is_first = procfs_parent(status) == getpid()};
+    const char *line = strncmp(status, name, strlen(name)) == 0 ? status + strlen(name) : "";
     (void)snprintf(note.label, sizeof note.label, "process %d (%.*s)", pid,
                    (int)strcspn(line, "\n"), line);
     return note;

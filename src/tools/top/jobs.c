@@ -76,18 +76,11 @@ struct jobs jobs_read(int launcher)
     return jobs;
 }
 
-static int parent_of(int pid)
-{
-    static const char key[] = "PPid:\t";
-    const char *line = procfs_find_line(process_file_text(pid, "status"), key);
-    return line ? (int)procfs_number(line + strlen(key)) : 0;
-}
-
 int jobs_find_launcher(int pid)
 {
     if (!*process_file_text(pid, "status"))
         fail("there is no process %d", pid);
-    for (int each = pid; each; each = parent_of(each)) {
+    for (int each = pid; each; each = procfs_parent(process_file_text(each, "status"))) {
         json_t *status = NULL;
         enum status_finding finding = status_file_read(each, &status);
         json_decref(status);
