@@ -139,18 +139,18 @@ def test_it_follows_a_limit_down(guest):
 @both_versions(short="v2")
 def test_launchers_share_a_cgroup(guest, pause):
     script = f"""
-        for mib in 200 208 216; do run hog $mib 100 >out$mib & jobs="$jobs $!"; sleep {pause}; done
+        for mib in 200 208 216; do run hog $mib 300 >out$mib & jobs="$jobs $!"; sleep {pause}; done
         for mib in 200 208 216; do await out$mib; done
         shares() {{ for mib in 200 208 216; do resident $mib; done; }}
         for i in $(seq 20); do
-            sleep 1; shares >now; ! awk '$1 <= 40 || $1 >= 140 {{ exit 1 }}' now || break
+            sleep 1; shares >now; ! awk '$1 <= 50 || $1 >= 110 {{ exit 1 }}' now || break
         done
         cat now; rm now
         for mib in 200 208 216; do finish $mib; done
         for job in $jobs; do wait $job; done; rm out2*
     """
     shares = list(map(int, in_cgroup(guest, 320, script).succeeded().stdout.split()))
-    assert len(shares) == 3 and all(40 < share < 140 for share in shares), shares
+    assert len(shares) == 3 and all(50 < share < 110 for share in shares), shares
 
 
 @both_versions(short="v1")

@@ -47,15 +47,18 @@ static void take_turn(struct launcher *all, uint64_t total)
         }
         all[i].share = share_of_pool(all[i].held, sub_sat(total, used), others);
     }
-    for (size_t i = 0; i < LAUNCHERS; i++)
-        all[i].held = min_u64(all[i].need, all[i].share);
+    /* As a real job does, each leaves its budget's margin unused. */
+    for (size_t i = 0; i < LAUNCHERS; i++) {
+        uint64_t budget = max_u64(all[i].share, MIN_RAM_BYTES);
+        all[i].held = min_u64(all[i].need, budget - margin_of(RAM_MARGIN, budget));
+    }
 }
 
 TEST(shares_never_pass_the_pool_and_end_up_fair)
 {
     for (uint64_t seed = 1; seed <= 200; seed++) {
         uint64_t random = seed;
-        uint64_t total = GIB + random_below(&random, 64 * GIB);
+        uint64_t total = 80 * MIB * LAUNCHERS + random_below(&random, 64 * GIB >> seed % 11);
         uint64_t pool = total - margin_of(MACHINE_MARGIN, total);
         struct launcher all[LAUNCHERS] = {0};
         uint64_t held = 0;

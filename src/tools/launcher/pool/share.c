@@ -11,7 +11,10 @@ uint64_t share_of_pool(uint64_t held, uint64_t available, struct others others)
     /* In proportion, since one that holds little has nothing to give. */
     double part = (double)held / (double)max_u64(held + others.held, 1);
     uint64_t share = sub_sat(held + free / (others.count + 1), (uint64_t)((double)lacking * part));
-    if (!others.short_count || free > pool / CONTENDED_POOL_DIVISOR)
+    /* Each job keeps its budget's margin free, however short it is. In a small pool that is much.
+     */
+    uint64_t kept_free = (others.count + 1) * margin_of(RAM_MARGIN, pool / (others.count + 1));
+    if (!others.short_count || free > kept_free + pool / CONTENDED_POOL_DIVISOR)
         return share;
     uint64_t contended = sub_sat(pool, others.held - others.held_by_short);
     return min_u64(share, contended / (others.short_count + 1));
