@@ -64,10 +64,18 @@ def test_operator_new_of_a_preloaded_allocator(user, library):
 
 @pytest.mark.parametrize("script", [ARROW, POLARS], ids=["arrow", "polars"])
 def test_a_library_with_its_own_allocator(each_backend, script):
-    result = each_backend.run_tree(sys.executable, "-c", script, ram="250M").succeeded()
+    pool = {"ARROW_DEFAULT_MEMORY_POOL": "mimalloc"}
+    result = each_backend.run_tree(sys.executable, "-c", script, ram="250M", env=pool).succeeded()
     assert result.stdout == f"{sum(range(50)):.1f}\n"
     assert result.size("wrote") > 150 * MIB
     assert result.peak_pss <= 250 * MIB
+
+
+@pytest.mark.parametrize(("flags", "pool"), [(["--ram=1G"], "system"), ([], "mimalloc")])
+def test_arrow_uses_malloc_only_in_a_given_budget(overspill, flags, pool):
+    script = "import pyarrow as pa; print(pa.default_memory_pool().backend_name)"
+    result = overspill.call("run", *flags, "--", sys.executable, "-c", script)
+    assert result.succeeded().stdout == f"{pool}\n"
 
 
 def test_python_objects_that_workers_copy(each_backend):
