@@ -103,7 +103,7 @@ static void say_cannot_swap(const struct notice *notice)
     int error = (int)figures[5];
     struct code_search mapper = {figures[3], "a library"};
     process_file_each_line(notice->pid, "maps", find_library, &mapper);
-    char event[320];
+    char event[384];
     (void)snprintf(
         event, sizeof event,
         "process %d (%s) has %s of small objects, %s of static data, %s in mappings such "
