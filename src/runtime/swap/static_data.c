@@ -66,7 +66,7 @@ void static_data_find(const struct survey *survey)
         const struct mapping *header =
             may_precede_large_zeros(data) ? header_of(survey, data) : NULL;
         uintptr_t end = header ? end_of_zeros(header, data) : 0;
-        if (end >= data->end + MIN_SWAPPED_STATIC_BYTES &&
+        if (header && end >= data->end + MIN_SWAPPED_STATIC_BYTES &&
             ((uintptr_t)&ours < header->start || (uintptr_t)&ours >= end + PAGE_BYTES))
             found_add(data->end, end, RANGE_STATIC);
     }
