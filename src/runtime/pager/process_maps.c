@@ -13,6 +13,8 @@
 enum { MAPPINGS_PER_MOVE = 3, MOVES_BEFORE_FIRST_COUNT = 500 };
 
 #define LEAST_CAP_BYTES (64 * MIB)
+/* The monitor may itself be waiting for the thread that has faulted. */
+#define COUNT_PATIENCE (2 * SECOND)
 
 static struct descriptor maps_file;
 static uint64_t cap = UINT64_MAX;                          /* as the last count has set it */
@@ -61,12 +63,19 @@ void process_maps_watch_count(void)
     else if (count < limit / 2)
         cap = UINT64_MAX;
     resident_limit_cap(cap);
+    condvar_wake_all(&pager.changed);
     pager_unlock();
 }
 
 void process_maps_check_overdue(void)
 {
     if (pager.moves < overdue_at || !policy_is_spilling(policy))
+        return;
+    /* A cap on bytes would not do, as one frame can be split into many units. */
+    uint64_t deadline = sys_now() + COUNT_PATIENCE;
+    while (pager.has_threads && pager.moves >= overdue_at && sys_now() < deadline)
+        condvar_wait_unlocked(&pager.changed, &pager.lock, sub_sat(deadline, sys_now()));
+    if (pager.moves < overdue_at)
         return;
     overdue_at = UINT64_MAX;
     resident_limit_cap(min_u64(cap, max_u64(limit_used(policy), LEAST_CAP_BYTES)));

@@ -11,7 +11,10 @@ void process_maps_each(line_visitor *visit, void *context);
  */
 void process_maps_watch_count(void);
 
-/* For a fault, with the lock. While a busy monitor is late with that, the frames do not grow. */
+/*
+ * For a fault, with the lock, which it may drop. Waits for a monitor that is late with that count.
+ * If it stays late, the frames do not grow.
+ */
 void process_maps_check_overdue(void);
 
 /*

@@ -1,5 +1,6 @@
 """What is written, what is not, and what the user is told."""
 
+import os
 import re
 import subprocess
 import time
@@ -91,6 +92,8 @@ def test_without_a_budget_a_mapped_file_stays_mapped(overspill):
 )
 def test_the_limit_on_mappings_is_kept(overspill):
     overspill.variables["OVERSPILL_FAULTS"] = "signal"  # the other moves frames within one mapping
+    # On one processor, the job can outrun the thread that counts its mappings.
+    overspill.wrapper = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
     result = overspill.case("workloads", "scatters_near_the_mapping_limit", ram="1G", disk="4G")
     assert result.succeeded().size("read") > 0
 
