@@ -56,9 +56,14 @@ static void prepare_environment(const char *job_address)
     setenv(JOB_VARIABLE, job_address, 1);
     /* Paging cannot follow a ring that the kernel polls, as libuv 1.45 to 1.48 have it do. */
     setenv("UV_USE_IO_URING", "0", 0);
-    /* Blocks from malloc spill for less than Arrow's own ranges. A job that fits keeps those. */
-    if (job->settings.ram_given)
+    /*
+     * A library's own pool hides its frees, so dead data is written and read back. Without --ram
+     * the job may well fit, or not be paged, and then the pool is of use.
+     */
+    if (job->settings.ram_given) {
         setenv("ARROW_DEFAULT_MEMORY_POOL", "system", 0);
+        setenv("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1", 0);
+    }
     /* It would refuse to start behind any preloaded library. The user's own options come later. */
     prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
     unsetenv("OVERSPILL_RECORD"); /* a run inside the job must not take the same file */

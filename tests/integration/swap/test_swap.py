@@ -71,11 +71,14 @@ def test_a_library_with_its_own_allocator(each_backend, script):
     assert result.peak_pss <= 250 * MIB
 
 
-@pytest.mark.parametrize(("flags", "pool"), [(["--ram=1G"], "system"), ([], "mimalloc")])
-def test_arrow_uses_malloc_only_in_a_given_budget(overspill, flags, pool):
-    script = "import pyarrow as pa; print(pa.default_memory_pool().backend_name)"
+@pytest.mark.parametrize(("flags", "pools"), [(["--ram=1G"], "system 1"), ([], "mimalloc None")])
+def test_libraries_use_malloc_only_in_a_given_budget(overspill, flags, pools):
+    script = """
+import os, pyarrow as pa
+print(pa.default_memory_pool().backend_name, os.getenv("TF_ONEDNN_USE_SYSTEM_ALLOCATOR"))
+"""
     result = overspill.call("run", *flags, "--", sys.executable, "-c", script)
-    assert result.succeeded().stdout == f"{pool}\n"
+    assert result.succeeded().stdout == f"{pools}\n"
 
 
 def test_python_objects_that_workers_copy(each_backend):
@@ -186,4 +189,5 @@ def test_a_record_counts_what_is_swapped(overspill):
 def test_code_that_purges_in_assembly_is_left_alone(overspill):
     result = overspill.case("purger", "purged_pages_are_zero").succeeded()
     assert result.size("wrote") == 0
-    assert "80 MiB in mappings such as purger's" in result.stderr
+    named = re.search(r"(\d+) MiB in mappings such as purger's", result.stderr)
+    assert 60 <= int(named[1]) <= 80  # it may still be filling them
