@@ -69,8 +69,8 @@ def loading(_):
 
 
 def small_objects(_):
-    rows = [{"id": number, "name": f"{number}.jpg"} for number in range(1_000_000)]
-    time.sleep(0.3)
+    # A rise gets the line at which it is sampled, which on a busy machine is a while later.
+    rows = [{"id": n, "name": f"{n}.jpg"} for n in range(1_000_000)], time.sleep(0.5)
     return rows
 
 
