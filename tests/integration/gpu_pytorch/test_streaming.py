@@ -121,7 +121,7 @@ def test_copies_are_made_ahead_and_behind_the_compute(card):
 
 
 def test_homes_that_ram_cannot_hold_get_a_clear_error(card):
-    run = card.run("jobs.py huge", "--ram", "768M")
+    run = card.run("jobs.py huge", "--ram", "768M", "--overflow", "768M")
     assert run.ran_out()
     assert "cannot go on to the disk" in run.stderr and "768 MiB of RAM are full" in run.stderr
 
