@@ -37,6 +37,7 @@ def follow(torch: Any, request: str) -> None:
 
     def add_param_group(optimizer: Any, *arguments: Any, **keywords: Any) -> Any:
         digests.has_optimizer = True
+        digests.announce()
         return add_group(optimizer, *arguments, **keywords)
 
     torch.optim.Optimizer.add_param_group = add_param_group
@@ -82,6 +83,7 @@ class Digests:
         self.is_compiling = _labels.compilation_test(torch)
         self.step = 1
         self.has_optimizer = False
+        self.announced_by = 0  # a process id, as a fork inherits this
         self.depth = 0
         self.models: dict[int, Any] = {}  # that this step has called
         self.calls: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
@@ -94,8 +96,15 @@ class Digests:
             and self.torch.utils.data.get_worker_info() is None
         )
 
+    def announce(self) -> None:
+        """So that the job is not ended when a quicker process has made all its steps."""
+        if self.announced_by != os.getpid() and self._is_watched():
+            self.announced_by = os.getpid()
+            self._append()
+
     def before_call(self, *_: Any) -> None:
         if self._is_watched():
+            self.announce()
             self.depth += 1
 
     def after_call(self, module: Any, _inputs: Any, output: Any) -> None:
@@ -136,7 +145,7 @@ class Digests:
         self._write(self._state(optimizer))
         self.models.clear()
         if self.step == self.last_step:
-            self._append("", "")
+            self._append(str(self.step), "", "")
             while True:  # until the launcher ends the job, so that it saves nothing
                 time.sleep(60)
         self.step += 1
@@ -144,15 +153,15 @@ class Digests:
     def _write(self, parts: Iterator[tuple[str, Any]]) -> None:
         with self.torch.no_grad():
             for name, value in parts:
-                self._append(name, _digest(self.torch, value))
+                self._append(str(self.step), name, _digest(self.torch, value))
 
-    def _append(self, name: str, digest: str) -> None:
+    def _append(self, *parts: str) -> None:
         distributed = self.torch.distributed
         if distributed.is_available() and distributed.is_initialized():
             process = f"rank {distributed.get_rank()}"
         else:
             process = multiprocessing.current_process().name.replace("MainProcess", "")
-        fields = (" ".join(text.split()) for text in (process, str(self.step), name, digest))
+        fields = (" ".join(text.split()) for text in (process, *parts))
         file = os.open(self.path, os.O_WRONLY | os.O_APPEND)
         try:
             os.write(file, ("\t".join(fields) + "\n").encode(errors="replace"))

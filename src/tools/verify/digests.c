@@ -15,15 +15,16 @@ static void *checked(void *block)
     return block;
 }
 
-static void note_process(struct digests *digests, const struct digest *digest)
+static struct digested_process *note_process(struct digests *digests, const char *name)
 {
-    size_t i = 0;
-    while (i < digests->process_count && strcmp(digests->processes[i].name, digest->process) != 0)
-        i++;
-    if (i == digests->process_count)
-        digests->processes = checked(
-            reallocarray(digests->processes, ++digests->process_count, sizeof *digests->processes));
-    digests->processes[i] = (struct digested_process){digest->process, !digest_is_tensor(digest)};
+    for (size_t i = 0; i < digests->process_count; i++)
+        if (strcmp(digests->processes[i].name, name) == 0)
+            return &digests->processes[i];
+    digests->processes = checked(
+        reallocarray(digests->processes, digests->process_count + 1, sizeof *digests->processes));
+    digests->processes[digests->process_count] =
+        (struct digested_process){.name = checked(strdup(name))};
+    return &digests->processes[digests->process_count++];
 }
 
 static void add_line(struct digests *digests, const char *line)
@@ -32,7 +33,9 @@ static void add_line(struct digests *digests, const char *line)
     char *process = strsep(&rest, "\t");
     const char *step = strsep(&rest, "\t");
     const char *name = strsep(&rest, "\t");
-    if (!rest) {
+    if (!step)
+        note_process(digests, process);
+    if (!step || !rest) {
         free(process);
         return;
     }
@@ -41,7 +44,8 @@ static void add_line(struct digests *digests, const char *line)
         digests->each = checked(reallocarray(digests->each, digests->room, sizeof *digests->each));
     }
     digests->each[digests->count] = (struct digest){process, name, rest, strtoull(step, NULL, 10)};
-    note_process(digests, &digests->each[digests->count++]);
+    note_process(digests, process)->has_finished =
+        !digest_is_tensor(&digests->each[digests->count++]);
 }
 
 void digests_read(struct digests *digests, int fd)
@@ -64,6 +68,8 @@ void digests_destroy(struct digests *digests)
 {
     for (size_t i = 0; i < digests->count; i++)
         free(digests->each[i].process);
+    for (size_t i = 0; i < digests->process_count; i++)
+        free(digests->processes[i].name);
     free(digests->each);
     free(digests->processes);
 }

@@ -1,6 +1,7 @@
 /*
  * What python/overspill/_digests.py writes: a line for each tensor, with tabs between its process,
- * step, name and digest. A line without a name says that the process has made its last step.
+ * step, name and digest. A line without a name says that the process has made its last step, and
+ * one with only a process says that it is about to make some.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ struct digests {
     size_t count, room;
     int64_t offset; /* how much of the file that is */
     struct digested_process {
-        const char *name;
+        char *name;
         bool has_finished;
     } * processes;
     size_t process_count;

@@ -15,6 +15,7 @@
 #define PATIENCE (10 * SECOND)
 
 static int digests_fd;
+static size_t processes_before; /* in the last trial; one may be slow to start in this one */
 
 /* Written by the probe's launcher, which is a child. */
 static struct outcome {
@@ -32,7 +33,8 @@ static bool has_made_its_steps(void)
     grew_at = digests.count > before ? sys_now() : grew_at;
     for (size_t i = 0; i < digests.process_count; i++)
         finished += digests.processes[i].has_finished;
-    return finished && (finished == digests.process_count || sys_now() - grew_at > PATIENCE);
+    size_t expected = max_u64(digests.process_count, processes_before);
+    return finished && (finished == expected || sys_now() - grew_at > PATIENCE);
 }
 
 static bool watch(void)
@@ -64,6 +66,7 @@ void trial_run(struct trial *trial, uint64_t steps)
     probe_run(probe);
 
     digests_read(&trial->digests, digests_fd);
+    processes_before = trial->digests.process_count;
     trial->was_cut_off = outcome->was_cut_off;
     trial->was_hindered = outcome->was_hindered && probe->status;
     trial->spilled = outcome->spilled;

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import torch
 from torch import nn
@@ -24,6 +25,7 @@ def main(rank=0):
     torch.manual_seed(os.getpid() if HOW == "unseeded" else rank)
     model = Net()
     optimizer = None if HOW == "inference" else torch.optim.AdamW(model.parameters())
+    time.sleep(3 * rank)  # the other is done by then
     for step in range(1000):
         loss = model(torch.randn(32, 64))["logits"].square().mean()
         if optimizer:
