@@ -11,8 +11,7 @@ uint64_t share_of_pool(uint64_t held, uint64_t available, struct others others)
     /* In proportion, since one that holds little has nothing to give. */
     double part = (double)held / (double)max_u64(held + others.held, 1);
     uint64_t share = sub_sat(held + free / (others.count + 1), (uint64_t)((double)lacking * part));
-    /* Each job keeps its budget's margin free, however short it is. In a small pool that is much.
-     */
+    /* Even a job that is short keeps its margin free, which is much of a small pool. */
     uint64_t kept_free = (others.count + 1) * margin_of(RAM_MARGIN, pool / (others.count + 1));
     if (!others.short_count || free > kept_free + pool / CONTENDED_POOL_DIVISOR)
         return share;
