@@ -485,8 +485,8 @@ static inline uint64_t margin_of(struct margin rule, uint64_t whole)
 /* ---- The launcher ---- */
 
 /*
- * For reading smaps, which walks a process's page tables: with much room, near the budget, at what
- * may be a new peak, and when the ledger may be far out.
+ * For reading smaps, which walks a process's page tables: with much room, near the budget or at a
+ * new peak of mapped files, at what may be a new resident peak, and when the ledger may be far out.
  * [judgement]
  */
 #define SMAPS_DUTY ((struct duty_rule){400, 0, 0})

@@ -241,7 +241,10 @@ void proc_accounting_update(void)
     bool changed = count.processes > 1 || count.processes != scanned.processes ||
                    count.files > scanned.files + 2 * MIB || count.files + 2 * MIB < scanned.files;
     bool near_limit = count.resident + count.mapped_data > budget_ram() / 2;
-    struct duty_rule duty = near_limit ? SMAPS_DUTY_NEAR_LIMIT : SMAPS_DUTY;
+    /* Only a scan tells mapped data from code, so a peak between two would be missed. */
+    uint64_t mapped_peak = stats_get(PEAK_MAPPED_FILES);
+    bool maps_more = count.mapped_data > mapped_peak + mapped_peak / PEAK_STEP_DIVISOR + 2 * MIB;
+    struct duty_rule duty = near_limit || maps_more ? SMAPS_DUTY_NEAR_LIMIT : SMAPS_DUTY;
     uint64_t doubt = budget_unscanned();
     /* When a process leaves, the others' shares grow. */
     if ((count.members != scanned.members && count.undiscounted > budget_ram()) ||
