@@ -213,9 +213,9 @@ static bool scan_all(struct count before)
     return true;
 }
 
-static bool is_past_peak(uint64_t bytes)
+static bool is_past_peak(enum statistic which, uint64_t bytes)
 {
-    uint64_t peak = stats_get(PEAK_RESIDENT);
+    uint64_t peak = stats_get(which);
     return bytes > peak + peak / PEAK_STEP_DIVISOR;
 }
 
@@ -242,22 +242,22 @@ void proc_accounting_update(void)
                    count.files > scanned.files + 2 * MIB || count.files + 2 * MIB < scanned.files;
     bool near_limit = count.resident + count.mapped_data > budget_ram() / 2;
     /* Only a scan tells mapped data from code, so a peak between two would be missed. */
-    uint64_t mapped_peak = stats_get(PEAK_MAPPED_FILES);
-    bool maps_more = count.mapped_data > mapped_peak + mapped_peak / PEAK_STEP_DIVISOR + 2 * MIB;
+    bool maps_more = is_past_peak(PEAK_MAPPED_FILES, sub_sat(count.mapped_data, 2 * MIB));
     struct duty_rule duty = near_limit || maps_more ? SMAPS_DUTY_NEAR_LIMIT : SMAPS_DUTY;
     uint64_t doubt = budget_unscanned();
     /* When a process leaves, the others' shares grow. */
     if ((count.members != scanned.members && count.undiscounted > budget_ram()) ||
         (doubt > budget_ram() / 16 && count.resident + doubt > budget_ram() / 4 * 3))
         duty = SMAPS_DUTY_IN_DOUBT;
-    bool may_be_peak = count.processes > 1 && is_past_peak(most_resident(count, scanned));
+    bool may_be_peak =
+        count.processes > 1 && is_past_peak(PEAK_RESIDENT, most_resident(count, scanned));
     if (may_be_peak && duty.rest_factor > peak_duty.rest_factor)
         duty = peak_duty;
     if (changed && duty_is_due(&scans, duty, now) && scan_all(count)) {
         count = scanned = count_processes();
         duty_note_run(&scans, duty, sys_now() - now, sys_now());
         stats_peak(PEAK_MAPPED_FILES, count.mapped_data);
-        vain_scans = is_past_peak(count.sure) ? 0 : vain_scans + may_be_peak;
+        vain_scans = is_past_peak(PEAK_RESIDENT, count.sure) ? 0 : vain_scans + may_be_peak;
         stats_peak(PEAK_RESIDENT, count.sure);
     } else if (count.processes == 1) {
         stats_peak(PEAK_RESIDENT, count.sure);
